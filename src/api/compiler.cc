@@ -71,7 +71,9 @@ size_t weight_bytes(const ir::Graph& graph) {
 
 void check_working_memory(const exec::Program& program, const Limits& limits) {
   uint64_t bytes = 0;
-  for (const exec::Region& region : program.regions) bytes += region.bytes;
+  for (const exec::Region& region : program.regions) {
+    if (region.kind != exec::Region::Kind::kMirror) bytes += region.bytes;
+  }
   if (bytes > limits.memory_bytes) {
     fail(ErrorCode::kLimitExceeded, "a run needs {} bytes of working memory, above the limit of {}",
          bytes, limits.memory_bytes);

@@ -6,6 +6,9 @@
 
 namespace triga::backend {
 
+/// What drivers ask of the address and size of host memory that a device is to work in.
+inline constexpr size_t kPageBytes = 4096;
+
 /// A place in some memory space. On the host `base` is a pointer; on a device it is a handle from
 /// Device::allocate, which only that device's backend can read.
 struct Address {
@@ -42,6 +45,12 @@ class Device {
   virtual std::unique_ptr<Stream> open_stream() = 0;
   /// The largest allocation; an arena above it is split.
   virtual size_t max_allocation() const = 0;
+
+  /// Whether the device can work in the host's memory, so that `share` saves a copy.
+  virtual bool shares_host_memory() const { return false; }
+  /// A buffer that lies in whole pages of the host's, which must outlive it. Transfers between the
+  /// two are still made, at equal offsets, but only hand the bytes over.
+  virtual std::shared_ptr<void> share(void* /*pages*/, size_t bytes) { return allocate(bytes); }
 };
 
 }  // namespace triga::backend

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/math.h"
 #include "exec/arena_layout.h"
 #include "exec/precedence.h"
 
@@ -19,6 +20,7 @@ class MemoryPlanner {
 
   Program finish() && {
     add_scratch();
+    share_transferred_buffers();
     list_uses();
     overwrite_inputs();
     place_buffers();
@@ -61,6 +63,30 @@ class MemoryPlanner {
         operands.outputs.push_back(
             bytes == 0 ? none : draft_.add_buffer({.bytes = bytes, .processor = space}));
       }
+    }
+  }
+
+  /// Where a device works in the host's memory, both ends of a transfer become one buffer. It stays
+  /// out of the arenas, since a driver may not be given the same pages twice.
+  void share_transferred_buffers() {
+    std::vector<int> counts(program_.processors.size());
+    for (int step = 0; step < step_count(); ++step) {
+      const StepInfo::Kind kind = program_.infos[step].kind;
+      if (kind != StepInfo::Kind::kUpload && kind != StepInfo::Kind::kDownload) continue;
+      const int processor = program_.steps[step].processor;
+      const backend::Device& device = *program_.processors[processor].device;
+      int host = draft_.operands[step].inputs.front().buffer;
+      int mirror = draft_.operands[step].outputs.front().buffer;
+      if (kind == StepInfo::Kind::kDownload) std::swap(host, mirror);
+      const size_t bytes = draft_.buffers[host].bytes;
+      if (!device.shares_host_memory() || !is_temporary(host) || !is_temporary(mirror) ||
+          draft_.buffers[mirror].bytes != bytes ||
+          round_up(bytes, backend::kPageBytes) > device.max_allocation()) {
+        continue;
+      }
+      const int index = counts[processor]++;
+      draft_.buffers[host] = {Region::Kind::kShared, index, bytes, processor};
+      draft_.buffers[mirror] = {Region::Kind::kMirror, index, bytes, processor};
     }
   }
 

@@ -23,8 +23,8 @@ Frame::Frame(const Program& program, Resources& resources, Workspace& workspace,
       move_region(index, const_cast<std::byte*>(region.constant.data()));
     } else if (region.kind == Region::Kind::kVariable) {
       move_region(index, variables[region.index]->data());
-    } else if (region.kind == Region::Kind::kArena) {
-      move_region(index, workspace.arena(program, region));
+    } else if (region.kind != Region::Kind::kInput && region.kind != Region::Kind::kOutput) {
+      move_region(index, workspace.base_of(program, region));
     }
   }
   for (const Processor& processor : program.processors) {
@@ -59,7 +59,9 @@ void Frame::bind(Values inputs, Values outputs) {
   for (int index = 0; index < program_.regions.size(); ++index) {
     const Region& region = program_.regions[index];
     switch (region.kind) {
-      case Region::Kind::kArena: move_region(index, workspace_.arena(program_, region)); break;
+      case Region::Kind::kArena:
+      case Region::Kind::kShared:
+      case Region::Kind::kMirror: move_region(index, workspace_.base_of(program_, region)); break;
       case Region::Kind::kInput: move_region(index, inputs[region.index]->data()); break;
       case Region::Kind::kOutput: move_region(index, outputs[region.index]->data()); break;
       case Region::Kind::kVariable:

@@ -21,13 +21,21 @@ struct Processor {
 
 /// A stretch of memory whose address each session supplies.
 struct Region {
-  enum class Kind { kArena, kInput, kOutput, kVariable, kConstant };
+  enum class Kind {
+    kArena,
+    kInput,
+    kOutput,
+    kVariable,
+    kConstant,
+    kShared,  ///< Pages of the host's that a processor works in too.
+    kMirror,  ///< The same pages, as that processor addresses them.
+  };
   Kind kind = Kind::kArena;
   /// The position of an input or output, the tensor id of a variable, or which of a memory space's
-  /// arenas this is.
+  /// arenas or shared buffers this is.
   int index = 0;
   size_t bytes = 0;
-  /// Whose memory an arena is in.
+  /// Whose memory an arena is in, or who shares the pages.
   int processor = kHost;
   Bytes constant;
 };

@@ -32,10 +32,10 @@ class Resources {
 /// as large as the largest need so far.
 class Workspace {
  public:
-  explicit Workspace(MemoryBudget& budget) : host_(budget) {}
+  explicit Workspace(MemoryBudget& budget) : budget_(budget), host_(budget) {}
 
-  /// The base address of one of `program`'s arenas.
-  void* arena(const Program& program, const Region& region);
+  /// The base address of one of `program`'s arenas or shared buffers.
+  void* base_of(const Program& program, const Region& region);
 
  private:
   struct DeviceArena {
@@ -43,8 +43,21 @@ class Workspace {
     size_t bytes = 0;
   };
 
+  struct SharedPages {
+    explicit SharedPages(MemoryBudget& budget) : storage(budget) {}
+
+    Storage storage;
+    void* pages = nullptr;
+    DeviceArena mirror;
+  };
+  using Key = std::pair<backend::Device*, int>;
+
+  const SharedPages& shared(Key key, size_t bytes);
+
+  MemoryBudget& budget_;
   Storage host_;
-  std::map<std::pair<backend::Device*, int>, DeviceArena> devices_;
+  std::map<Key, DeviceArena> devices_;
+  std::map<Key, SharedPages> shared_;
 };
 
 }  // namespace triga::exec

@@ -86,6 +86,8 @@ TEST_P(EveryExecutor, GivesTheReferenceBitsForShuffledRandomGraphs) {
       simulate({.id = "narrow", .estimate_us = 20}),
       simulate({.id = "dsp", .uses_cpu_cores = false, .estimate_us = 30}),
       simulate({.id = "gpu", .has_memory = true, .uses_cpu_cores = false, .estimate_us = 5}),
+      simulate(
+          {.id = "igpu", .has_memory = true, .shares_host_memory = true, .uses_cpu_cores = false}),
       simulate({.id = "npu",
                 .has_memory = true,
                 .uses_cpu_cores = false,
@@ -94,12 +96,30 @@ TEST_P(EveryExecutor, GivesTheReferenceBitsForShuffledRandomGraphs) {
   for (uint32_t seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_graph(seed);
-    const plan::Backends some(backends.begin(), backends.begin() + (seed % 3 == 0 ? 2 : 5));
+    const plan::Backends some(backends.begin(), backends.begin() + (seed % 3 == 0 ? 2 : 6));
     Rig reference(graph, {}, {});
     Rig shuffled(graph, some, options(plan::Scheduler::kShuffle, 3, seed));
     for (const int threads : {3, 3, 2, 1}) {
       ASSERT_EQ(shuffled.run(seed + threads, threads), reference.run(seed + threads));
     }
+  }
+}
+
+TEST_P(EveryExecutor, CopiesNothingAtCutsToADeviceThatSharesMemory) {
+  GraphBuilder b;
+  ir::TensorId x = b.op(OpKind::kLogistic, {b.input({5000})});
+  for (int i = 0; i < 2; ++i) x = b.op(OpKind::kLogistic, {b.op(OpKind::kTanh, {x})});
+  const ir::Graph graph = b.finish({x});
+  for (const bool shares : {false, true}) {
+    std::atomic<int> copies = 0;
+    const Simulation device{.id = "gpu",
+                            .has_memory = true,
+                            .shares_host_memory = shares,
+                            .uses_cpu_cores = false,
+                            .on_copy = [&] { ++copies; }};
+    Rig rig(graph, {simulate(only(OpKind::kTanh, device))}, options(plan::Scheduler::kPriority, 2));
+    for (const int seed : {1, 2}) EXPECT_EQ(rig.run(seed), Rig(graph, {}, {}).run(seed));
+    EXPECT_EQ(copies, shares ? 0 : 8);
   }
 }
 

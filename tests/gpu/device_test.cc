@@ -75,6 +75,28 @@ TEST_P(RealDevice, EveryRouteCarriesBytesAtAnyOffset) {
   }
 }
 
+TEST_P(RealDevice, WorksOnSharedPages) {
+  if (!backend_->device()->shares_host_memory()) GTEST_SKIP() << "it has memory of its own";
+  struct alignas(backend::kPageBytes) Pages {
+    float values[2][backend::kPageBytes / sizeof(float)];
+  };
+  const auto pages = std::make_unique<Pages>();
+  const auto buffer = backend_->device()->share(pages.get(), sizeof(Pages));
+  const auto kernel = prepare();
+  const auto stream = backend_->device()->open_stream();
+  const backend::Address input{buffer.get()};
+  const backend::Address output{buffer.get(), backend::kPageBytes};
+  Team team;
+  for (const float value : {1.0f, 2.0f}) {
+    std::fill_n(pages->values[0], kCount, value);
+    stream->upload(input, pages->values[0], kCount * sizeof(float));
+    kernel->run({{&input, 1}, {&output, 1}, {}, {}, team, stream.get()});
+    stream->download(pages->values[1], output, kCount * sizeof(float));
+    stream->wait();
+    EXPECT_EQ(std::count(pages->values[1], pages->values[1] + kCount, -value), kCount);
+  }
+}
+
 TEST_P(RealDevice, ThreadsShareAKernel) {
   const auto kernel = prepare();
   std::vector<std::vector<float>> results(4);

@@ -18,21 +18,27 @@ using backend::Address;
 constexpr size_t kScratchBytes = 100;
 
 /// A device handle points at one of these, so that the host cannot take it for the memory itself.
-using DeviceBuffer = std::vector<std::byte>;
+struct DeviceBuffer {
+  std::vector<std::byte> own;
+  void* shared = nullptr;
+};
 
 Address on_host(Address device) {
-  return {static_cast<DeviceBuffer*>(device.base)->data(), device.offset};
+  auto& buffer = *static_cast<DeviceBuffer*>(device.base);
+  return {buffer.shared != nullptr ? buffer.shared : buffer.own.data(), device.offset};
 }
 
 class LazyStream final : public backend::Stream {
  public:
+  explicit LazyStream(const Simulation& simulation) : simulation_(simulation) {}
+
   void enqueue(std::function<void()> work) { queue_.push_back(std::move(work)); }
 
   void upload(Address to, const void* from, size_t bytes) override {
-    enqueue([=] { std::memcpy(on_host(to).as<void>(), from, bytes); });
+    transfer(on_host(to).as<void>(), from, bytes);
   }
   void download(void* to, Address from, size_t bytes) override {
-    enqueue([=] { std::memcpy(to, on_host(from).as<void>(), bytes); });
+    transfer(to, on_host(from).as<void>(), bytes);
   }
   void wait() override {
     for (const std::function<void()>& work : std::exchange(queue_, {})) work();
@@ -44,6 +50,13 @@ class LazyStream final : public backend::Stream {
   }
 
  private:
+  void transfer(void* to, const void* from, size_t bytes) {
+    if (to == from) return;
+    if (simulation_.on_copy) simulation_.on_copy();
+    enqueue([=] { std::memcpy(to, from, bytes); });
+  }
+
+  const Simulation& simulation_;
   std::vector<std::function<void()>> queue_;
 };
 
@@ -157,9 +170,17 @@ class SimulatedBackend final : public backend::Backend, backend::Device {
  private:
   std::shared_ptr<void> allocate(size_t bytes) override {
     if (bytes > max_allocation()) fail(ErrorCode::kRuntime, "{} bytes are too many", bytes);
-    return std::make_shared<DeviceBuffer>(bytes);
+    return std::make_shared<DeviceBuffer>(DeviceBuffer{.own = std::vector<std::byte>(bytes)});
   }
-  std::unique_ptr<backend::Stream> open_stream() override { return std::make_unique<LazyStream>(); }
+  bool shares_host_memory() const override { return simulation_.shares_host_memory; }
+  std::shared_ptr<void> share(void* pages, size_t bytes) override {
+    if ((reinterpret_cast<uintptr_t>(pages) | bytes) % backend::kPageBytes != 0)
+      fail(ErrorCode::kRuntime, "only whole pages can be shared");
+    return std::make_shared<DeviceBuffer>(DeviceBuffer{.shared = pages});
+  }
+  std::unique_ptr<backend::Stream> open_stream() override {
+    return std::make_unique<LazyStream>(simulation_);
+  }
   size_t max_allocation() const override { return simulation_.max_allocation; }
 
   Simulation simulation_;

@@ -25,6 +25,7 @@ struct DeviceInfo {
   /// Whether local memory is a store of its own, rather than a part of global memory.
   bool has_fast_local_memory = false;
   bool can_map = false;
+  bool shares_host_memory = false;
   int compute_units = 1;
   /// The multiply-adds that one compute unit starts in a cycle. Only estimates use it.
   int lanes = 16;
@@ -66,6 +67,9 @@ class Queue {
   virtual void write_mapped(Address to, const void* from, size_t bytes) { write(to, from, bytes); }
   virtual void read_mapped(void* to, Address from, size_t bytes) { read(to, from, bytes); }
 
+  /// Whether the two are the same bytes of a buffer from Driver::share.
+  virtual bool coincide(Address /*device*/, const void* /*host*/) { return false; }
+
   // As in backend::Stream.
   virtual void wait() = 0;
   virtual double time_us(const std::function<void()>& enqueue) = 0;
@@ -80,6 +84,8 @@ class Driver {
   virtual const DeviceInfo& info() const = 0;
 
   virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
+  /// As in backend::Device, where DeviceInfo::shares_host_memory.
+  virtual std::shared_ptr<void> share(void* /*pages*/, size_t bytes) { return allocate(bytes); }
   /// Host memory that the device reads and writes without a copy in between.
   virtual std::shared_ptr<void> allocate_pinned(size_t bytes) = 0;
   virtual std::unique_ptr<Queue> open_queue() = 0;

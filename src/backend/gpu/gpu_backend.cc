@@ -83,6 +83,12 @@ class GpuBackend final : public backend::Backend, backend::Device {
   std::shared_ptr<void> allocate(size_t bytes) override {
     return driver_->allocate(std::max<size_t>(bytes, 1));
   }
+  bool shares_host_memory() const override {
+    return driver_->info().shares_host_memory && !settings_.route;
+  }
+  std::shared_ptr<void> share(void* pages, size_t bytes) override {
+    return driver_->share(pages, bytes);
+  }
   std::unique_ptr<backend::Stream> open_stream() override {
     return std::make_unique<Stream>(*driver_, routes_);
   }

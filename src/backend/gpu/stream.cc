@@ -71,6 +71,7 @@ void* Stream::stage(size_t bytes) {
 
 void Stream::upload(Address to, const void* from, size_t bytes) {
   if (bytes == 0) return;
+  if (queue_->coincide(to, from)) return queue_->write(to, from, bytes);
   const Route route = routes_.choose(Direction::kUpload, bytes);
   if (route == Route::kMapped) return queue_->write_mapped(to, from, bytes);
   void* staged = route == Route::kStaged ? stage(bytes) : nullptr;
@@ -79,6 +80,7 @@ void Stream::upload(Address to, const void* from, size_t bytes) {
 
 void Stream::download(void* to, Address from, size_t bytes) {
   if (bytes == 0) return;
+  if (queue_->coincide(from, to)) return queue_->read(to, from, bytes);
   const Route route = routes_.choose(Direction::kDownload, bytes);
   if (route == Route::kMapped) return queue_->read_mapped(to, from, bytes);
   void* staged = route == Route::kStaged ? stage(bytes) : nullptr;

@@ -35,6 +35,7 @@ struct Api {
   TRIGA_CL(GetEventInfo);
   TRIGA_CL(GetEventProfilingInfo);
   TRIGA_CL(GetKernelWorkGroupInfo);
+  TRIGA_CL(GetMemObjectInfo);
   TRIGA_CL(GetPlatformIDs);
   TRIGA_CL(GetProgramBuildInfo);
   TRIGA_CL(GetProgramInfo);

@@ -46,13 +46,14 @@ Device describe_device(cl_platform_id platform, cl_device_id id) {
   info.has_fast_local_memory =
       property<cl_device_local_mem_type>(id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL && !info.is_cpu;
   info.can_map = true;
+  info.shares_host_memory = property<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE;
   info.compute_units = std::max(property<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS), 1U);
   info.lanes = info.is_cpu ? 8 : lanes_of(property<cl_uint>(id, CL_DEVICE_VENDOR_ID));
   info.clock_mhz = std::max(property<cl_uint>(id, CL_DEVICE_MAX_CLOCK_FREQUENCY), kSlowestClockMhz);
   info.max_group = std::clamp<size_t>(property<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1, 1024);
   info.local_memory = property<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE);
   info.max_allocation = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-  return {platform, id, property<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE, info};
+  return {platform, id, info};
 }
 
 /// Calls clGetPlatformIDs or clGetDeviceIDs, to which `none` is the status for an empty list.

@@ -10,7 +10,6 @@ namespace triga::opencl {
 struct Device {
   cl_platform_id platform = nullptr;
   cl_device_id id = nullptr;
-  bool shares_host_memory = false;
   gpu::DeviceInfo info;
 };
 

@@ -26,9 +26,16 @@ class Driver final : public gpu::Driver {
   std::shared_ptr<void> allocate(size_t bytes) override {
     // Where the device works in the host's memory, this makes mapping the buffer free.
     const cl_mem_flags flags =
-        CL_MEM_READ_WRITE | (device_.shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0);
+        CL_MEM_READ_WRITE | (info().shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0);
     return Owned<cl_mem>(
         create("clCreateBuffer", api().CreateBuffer, context_.get(), flags, bytes, nullptr));
+  }
+
+  // OpenCL lets such a buffer be read to and written from its own host memory. That brings the two
+  // up to date, which takes no copy unless the driver has chosen to keep one.
+  std::shared_ptr<void> share(void* pages, size_t bytes) override {
+    return Owned<cl_mem>(create("clCreateBuffer", api().CreateBuffer, context_.get(),
+                                CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, pages));
   }
 
   std::shared_ptr<void> allocate_pinned(size_t bytes) override {

@@ -69,6 +69,12 @@ class Queue final : public gpu::Queue {
                  [&](const void* mapped) { std::memcpy(to, mapped, bytes); });
   }
 
+  bool coincide(Address device, const void* host) override {
+    const auto* pages = query<std::byte*>("clGetMemObjectInfo", api().GetMemObjectInfo,
+                                          buffer_of(device), CL_MEM_HOST_PTR);
+    return pages != nullptr && pages + device.offset == host;
+  }
+
   void wait() override {
     launches_ = 0;
     const cl_int finished = api().Finish(queue());
