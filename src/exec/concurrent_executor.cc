@@ -45,6 +45,7 @@ ConcurrentExecutor::ConcurrentExecutor(Frame& frame)
   for (Party& party : parties_) {
     party.cores.reserve(program_.threads);
     party.seats.reserve(program_.threads);
+    party.released.reserve(program_.steps.size());
   }
   ready_.reserve(program_.steps.size());
 }
@@ -84,6 +85,7 @@ void ConcurrentExecutor::reset() {
   follows_plan_ = program_.executor == Executor::kParallel && cores_ == program_.threads;
   failed_.store(false, std::memory_order_relaxed);
   ready_.clear();
+  has_ready_.store(false, std::memory_order_relaxed);
   std::fill(idle_.begin(), idle_.end(), true);
   unstarted_ = 0;
   for (int step = phase_.first; step < phase_.last; ++step) {
@@ -106,6 +108,15 @@ void ConcurrentExecutor::guarded(const Body& body) {
   }
 }
 
+template <typename Release>
+void ConcurrentExecutor::release_successors(int step, const Release& release_on_host) {
+  for (const int next : program_.precedence.successors[step]) {
+    if (waiting_for_[next].fetch_sub(1) != 1) continue;
+    const int processor = program_.steps[next].processor;
+    processor == kHost ? release_on_host(next) : drivers_->wake(processor + 1);
+  }
+}
+
 void ConcurrentExecutor::follow_lane(const std::vector<int>& lane, Crew& crew, int member) {
   for (auto at = std::lower_bound(lane.begin(), lane.end(), phase_.first);
        at != lane.end() && *at < phase_.last; ++at) {
@@ -121,7 +132,12 @@ void ConcurrentExecutor::follow_lane(const std::vector<int>& lane, Crew& crew, i
       Team alone;
       frame_.run_step(*at, alone, {}, *run_);
     }
-    release_successors(*at);
+    release_successors(*at, [&](int next) {
+      if (follows_plan_) return run_->crew.wake(program_.steps[next].first_core);
+      const std::lock_guard lock(mutex_);
+      push_ready(next);
+      wake_cores();
+    });
   }
 }
 
@@ -138,11 +154,26 @@ void ConcurrentExecutor::take_ready_steps(int core) {
       continue;
     }
     if (others_have_news) wake_cores();
-    run_step(step, core);
-    // The party is freed only now, so that a lone successor stays on the cores that hold its input.
+    const int followed = run_stretch(step, core);
+    // This core looks for the next step itself, and passes on what it leaves.
     lock.lock();
-    release_successors(step);
+    unstarted_ -= followed;
+    for (const int next : parties_[core].released) push_ready(next);
     for (const int member : parties_[core].cores) idle_[member] = true;
+    if (followed > 0 && unstarted_ == 0) wake_cores();
+  }
+}
+
+int ConcurrentExecutor::run_stretch(int step, int core) {
+  Party& party = parties_[core];
+  for (int followed = 0;; ++followed) {
+    run_step(step, core);
+    party.released.clear();
+    release_successors(step, [&](int next) { party.released.push_back(next); });
+    if (party.released.size() != 1 || has_ready_.load(std::memory_order_relaxed) || failed_.load())
+      return followed;
+    step = party.released.front();
+    if (std::min(program_.steps[step].threads, cores_) != party.cores.size()) return followed;
   }
 }
 
@@ -151,6 +182,7 @@ int ConcurrentExecutor::recruit_for_next_step(int core) {
   std::pop_heap(ready_.begin(), ready_.end(), by_rank(program_.precedence));
   const int step = ready_.back();
   ready_.pop_back();
+  has_ready_.store(!ready_.empty(), std::memory_order_relaxed);
   --unstarted_;
   std::vector<int>& party = parties_[core].cores;
   party.assign(1, core);
@@ -171,26 +203,8 @@ void ConcurrentExecutor::run_step(int step, int core) {
   frame_.run_step(step, team, party.cores, *run_);
 }
 
-void ConcurrentExecutor::release_successors(int step) {
-  for (const int next : program_.precedence.successors[step]) {
-    if (waiting_for_[next].fetch_sub(1) != 1) continue;
-    const Step& successor = program_.steps[next];
-    if (successor.processor != kHost) {
-      drivers_->wake(successor.processor + 1);
-    } else if (follows_plan_) {
-      run_->crew.wake(successor.first_core);
-    } else if (program_.steps[step].processor == kHost) {
-      // This core holds the lock, looks for the next step itself, and passes on what it leaves.
-      push_ready(next);
-    } else {
-      const std::lock_guard lock(mutex_);
-      push_ready(next);
-      wake_cores();
-    }
-  }
-}
-
 void ConcurrentExecutor::push_ready(int step) {
+  has_ready_.store(true, std::memory_order_relaxed);
   ready_.push_back(step);
   std::push_heap(ready_.begin(), ready_.end(), by_rank(program_.precedence));
 }

@@ -27,6 +27,8 @@ class ConcurrentExecutor {
   struct Party {
     std::vector<int> cores;
     std::vector<Seat*> seats;
+    /// The steps on the host that its last step made ready.
+    std::vector<int> released;
   };
 
   /// Held for tens of nanoseconds, where putting a contender to sleep would cost microseconds.
@@ -47,7 +49,12 @@ class ConcurrentExecutor {
   /// The next step for an idle `core`, with its party recruited; -1 if there is none.
   int recruit_for_next_step(int core);
   void run_step(int step, int core);
-  void release_successors(int step);
+  /// Runs `step`, and then each lone successor that suits the same party while no other step waits:
+  /// that takes no lock, and keeps a chain on the cores that hold its data. Returns how many
+  /// followed.
+  int run_stretch(int step, int core);
+  template <typename Release>
+  void release_successors(int step, const Release& release_on_host);
   void push_ready(int step);
   void wake_cores();
 
@@ -73,9 +80,10 @@ class ConcurrentExecutor {
   alignas(kAlignment) SpinLock mutex_;
   /// A heap by rank.
   std::vector<int> ready_;
+  std::atomic<bool> has_ready_{false};
   std::vector<bool> idle_;
   int unstarted_ = 0;
-  /// Counts the changes to the three above, so that an idle core can wait for the next.
+  /// Counts the changes to the above, so that an idle core can wait for the next.
   std::atomic<unsigned> changes_{0};
 };
 
