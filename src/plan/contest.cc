@@ -181,7 +181,9 @@ class Contest {
     // Kept until the others are ready, since they hold packed weights that those can share.
     std::vector<std::unique_ptr<Trial>> spare;
     for (Entry& entry : entries_) {
-      if (entry.plan.executor == Executor::kLinear) prices_.retime(entry.plan);
+      // The other plans that overlap were simulated at these prices.
+      if (entry.plan.executor == Executor::kLinear || entry.complexity == kUntuned)
+        prices_.retime(entry.plan);
       if (entry.names.empty()) spare.push_back(std::move(entry.trial));
     }
     std::erase_if(entries_, [](const Entry& entry) { return entry.names.empty(); });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "permute/permute.h"
+#include "plan/timeline.h"
 
 namespace triga::plan {
 namespace {
@@ -195,15 +196,17 @@ void Prices::surcharge(const Plan& plan, double factor) {
 }
 
 void Prices::retime(Plan& plan) const {
-  plan.predicted_us = 0;
+  Timeline timeline(catalog_.graph(), plan, handoff_us());
   for (Step& step : plan.steps) {
     const int quote = quote_of(plan, step);
-    const double us =
-        quote >= 0 ? quotes_[quote].cost.us
-                   : copy({step.tensor, step.from, step.to}, std::max(step.core_count, 1)).cost.us;
-    step.start_us = plan.predicted_us;
-    step.end_us = plan.predicted_us += us;
+    timeline.append(
+        step, quote >= 0
+                  ? quotes_[quote].cost.us
+                  : copy({step.tensor, step.from, step.to}, std::max(step.core_count, 1)).cost.us);
   }
+  plan.predicted_us = timeline.end_us();
+  std::stable_sort(plan.steps.begin(), plan.steps.end(),
+                   [](const Step& a, const Step& b) { return a.start_us < b.start_us; });
 }
 
 }  // namespace triga::plan

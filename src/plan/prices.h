@@ -75,7 +75,7 @@ class Prices {
   Prices observe(std::span<const Observation> observations);
   /// Raises the prices of a plan's host kernels, so that a search turns to the runners-up.
   void surcharge(const Plan& plan, double factor);
-  /// Sets the times of a plan that runs one step at a time.
+  /// Sets the times of a plan that was made at other prices.
   void retime(Plan& plan) const;
 
  private:

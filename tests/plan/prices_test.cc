@@ -2,6 +2,7 @@
 
 #include "plan/fake_backends.h"
 #include "plan/placement.h"
+#include "plan/validation.h"
 
 namespace triga::plan {
 namespace {
@@ -38,6 +39,29 @@ TEST_F(Observation, JoinsTheBestStretchesOfRivalPlans) {
   EXPECT_EQ(algorithms(search(prices)), "25");
   EXPECT_EQ(algorithms(search(cautious)), "23");
   EXPECT_EQ(search(cautious).predicted_us, 200 + 22 + 24);
+}
+
+using Retiming = PlannerTest;
+
+TEST_F(Retiming, AgreesWithTheSimulatorAndFollowsNewPrices) {
+  add_cpu("cpu", {{{kAdd}, 1000}, {{kSub}, 1000}, {{kMul}, 3000}});
+  add_device("npu", {{{kDiv}, 2000}});
+  const ir::Graph graph = branched_graph();
+  BackendPool pool([&](std::string_view name) { return backends_.at(std::string(name)); });
+  const Roster roster = make_roster(pool, options_);
+  const Catalog catalog(graph, roster, {});
+  const profile::CostModel estimates;
+  Prices prices(catalog, estimates, 1);
+  Plan plan = search_plan(prices, {equal_ranks(roster), true, 1}, Effort::kQuick);
+  const double simulated_us = plan.predicted_us;
+  prices.retime(plan);
+  EXPECT_NEAR(plan.predicted_us, simulated_us, 0.01 * simulated_us);
+
+  // The device's branch stays hidden behind the CPU's.
+  prices.surcharge(plan, 2);
+  prices.retime(plan);
+  EXPECT_NEAR(plan.predicted_us, 16000, 1);
+  validate(graph, plan);
 }
 
 }  // namespace

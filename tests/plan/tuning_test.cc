@@ -103,6 +103,14 @@ TEST_F(Tuning, MeasuresNothingAgainEvenForAnotherModel) {
   EXPECT_THAT(tuned_placement(), ElementsAre("gpu", "npu"));
 }
 
+TEST_F(Tuning, AnOverlappingPlanThatWasRightUntunedGetsItsMeasuredTimes) {
+  graph_ = chain_of({kMul});
+  add_device("dsp", {{{kMul}, 10, 3000}});
+  options_.executor = Executor::kParallel;
+  tune();
+  EXPECT_GT(planner_->plan(graph_).predicted_us, 3000);
+}
+
 TEST_F(Tuning, SkipsAHopelessKernel) {
   add_cpu("cpu", {{{kAdd}, 10}, {{kSub}, 10}});
   EXPECT_GT(tune().estimated, 0);
