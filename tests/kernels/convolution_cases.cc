@@ -134,7 +134,7 @@ void convolution_cases(Cases& cases) {
     net.conv(any_image(net, layer.groups * any_channels(net), least, least + 5), layer);
   });
   cases.add("one scale", 2, [](Net& net) {
-    net.store_weights_as({net.type(), false});
+    net.store_weights_as({DataType::kInt8, false});
     net.conv(any_image(net, 12), {.channels = 20, .size = net.one_of({1, 3})});
   });
 }

@@ -2,7 +2,7 @@
 
 #include "kernels/harness/checker.h"
 
-// The suite's cases. Each function is called once for float32, int8 and uint8.
+// The suite's cases. Each function is called once for float32, int8, uint8 and int16.
 namespace triga::testing {
 
 using Id = Net::Id;

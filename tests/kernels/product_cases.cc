@@ -54,7 +54,7 @@ void batched_product(Net& net, ir::Shape left, ir::Shape right, bool constant_ri
   const bool adj_x = net.between(0, 3) == 0, adj_y = net.between(0, 1) == 0;
   for (const int dim : {adj_x ? depth : rows, adj_x ? rows : depth}) left.push_back(dim);
   for (const int dim : {adj_y ? columns : depth, adj_y ? depth : columns}) right.push_back(dim);
-  net.store_weights_as({net.type(), false});
+  net.store_weights_as({net.is_float() ? net.type() : DataType::kInt8, false});
   const Id a = net.input(left);
   const Id b = constant_right ? net.weights(right, 0, depth) : net.input(right, -1, 1);
   net.op(OpKind::kBatchMatmul, {a, b}, {{"adj_x", adj_x}, {"adj_y", adj_y}});

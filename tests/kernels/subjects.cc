@@ -18,6 +18,12 @@ bool is_ordinary_layer(const ir::Graph& graph, const ir::Op& op) {
          ir::fused_activation(op) < ir::Activation::kTanh;
 }
 
+bool is_cpu_duty(const ir::Graph& graph, const ir::Op& op) {
+  const bool is_wide_layer =
+      op.kind == ir::OpKind::kConv2D && graph.input(op).type == DataType::kInt16;
+  return is_wide_layer || is_ordinary_layer(graph, op);
+}
+
 bool is_float_convolution(const ir::Graph& graph, const ir::Op& op) {
   return is_ordinary_layer(graph, op) && op.kind != ir::OpKind::kFullyConnected &&
          graph.input(op).type == DataType::kFloat32;
@@ -77,7 +83,7 @@ std::vector<Subject> subjects() {
   };
   for (const Isa isa : supported_isas()) {
     all.push_back({"cpu_" + std::string(name_of(isa)), [isa] { return cpu::make_backend(isa); },
-                   is_ordinary_layer});
+                   is_cpu_duty});
   }
   for (const std::string id : {"opencl", "cuda"}) {
     all.push_back({id, by_name(id + ":exhaustive"), is_gpu_duty, true});

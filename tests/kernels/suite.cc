@@ -115,7 +115,8 @@ bool register_tests() {
   static const std::vector<Subject> kSubjects = subjects();
   for (const Subject& subject : kSubjects) {
     for (const Family& family : kFamilies) {
-      for (const DataType type : {DataType::kFloat32, DataType::kInt8, DataType::kUInt8}) {
+      for (const DataType type :
+           {DataType::kFloat32, DataType::kInt8, DataType::kUInt8, DataType::kInt16}) {
         const std::string name = std::string(family.name) + '_' + std::string(name_of(type));
         ::testing::RegisterTest(subject.name.c_str(), name.c_str(), nullptr, nullptr, __FILE__,
                                 __LINE__,

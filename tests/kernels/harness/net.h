@@ -120,7 +120,8 @@ class Net {
   Values values_;
   std::vector<Id> exposed_;
   bool extreme_ = false;
-  WeightFormat weight_format_{type_, type_ == DataType::kInt8};
+  WeightFormat weight_format_{type_ == DataType::kInt16 ? DataType::kInt8 : type_,
+                              type_ == DataType::kInt8 || type_ == DataType::kInt16};
 };
 
 }  // namespace triga::testing

@@ -31,11 +31,13 @@ std::optional<ir::Range<float>> fused_bounds(const ir::Op& op) {
 Value Builder::describe(ir::TensorId tensor) const {
   const simd::Format format = *format_of(graph.tensors[tensor]);
   if (format.encoding == Encoding::kF32) return {.tensor = tensor};
+  const int values = 1 << 8 * size_of(format.encoding);
   return {.tensor = tensor,
           .format = format,
           .quantized = true,
           .scale = graph.tensors[tensor].quantization.scale(),
-          .unsigned_zero = format.zero + (format.encoding == Encoding::kS8 ? 128 : 0)};
+          .unsigned_zero = format.zero + (format.encoding == Encoding::kU8 ? 0 : values / 2),
+          .unsigned_max = values - 1};
 }
 
 ValueId Builder::add_value(ir::TensorId tensor, const Grid& grid, Value::Place place) {
@@ -95,7 +97,8 @@ ValueId Builder::add_inner(std::unique_ptr<Stage> stage, Value like) {
   chain.values.push_back({.grid = like.grid,
                           .quantized = like.quantized,
                           .scale = like.scale,
-                          .unsigned_zero = like.unsigned_zero});
+                          .unsigned_zero = like.unsigned_zero,
+                          .unsigned_max = like.unsigned_max});
   stage->output = static_cast<ValueId>(chain.values.size()) - 1;
   return chain.stages.emplace_back(std::move(stage))->output;
 }

@@ -39,7 +39,7 @@ class DepthwiseStage : public FilterStage {
 
   void prepare(const Chain& chain, backend::WeightCache& weights) override {
     const ir::Tensor& tensor = *filter().weights;
-    const bool centered = filter().numerics == Numerics::kQuantized;
+    const bool centered = filter().is_quantized();
     const size_t channels = window_.input_channels;
     padded_ = round_up(channels, simd::kMaxLanes);
     weights_ = weights.get<AlignedBuffer>(

@@ -31,12 +31,12 @@ std::optional<Filter> filter_of(const ir::Graph& graph, const ir::Op& op, size_t
 }
 
 bool FilterStage::takes_curve() const {
-  return filter_.numerics != Numerics::kQuantized && curve == simd::Curve::kNone &&
-         !std::isfinite(bounds.min) && takes_bounds();
+  return !filter_.is_quantized() && curve == simd::Curve::kNone && !std::isfinite(bounds.min) &&
+         takes_bounds();
 }
 
 double FilterStage::epilogue_cycles(const Chain& chain) const {
-  double cycles = filter_.numerics == Numerics::kQuantized ? 3.5 : 1.5;
+  double cycles = filter_.is_quantized() ? 3.5 : 1.5;
   if (other != kNoValue) cycles += 0.5;
   if (curve != simd::Curve::kNone) cycles += 1.5;
   if (after != simd::MapOp::kCopy) cycles += cycles_per_vector(after);
@@ -48,10 +48,12 @@ void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
   const Value& result = chain[output];
   const int channels = result.grid.channels;
   const int period = filter_.channels;
-  const bool is_quantized = filter_.numerics == Numerics::kQuantized;
+  const bool is_quantized = filter_.is_quantized();
   const Bytes bias = filter_.bias != nullptr ? filter_.bias->constant.pin() : Bytes();
-  const auto whole_bias = [&](int channel) {
-    return is_quantized && !bias.empty() ? bias.as<int32_t>()[channel] : 0;
+  const auto whole_bias = [&](int channel) -> int64_t {
+    if (!is_quantized || bias.empty()) return 0;
+    return filter_.bias->type == DataType::kInt64 ? bias.as<int64_t>()[channel]
+                                                  : bias.as<int32_t>()[channel];
   };
 
   if (!has_integer_sums || !is_quantized) {

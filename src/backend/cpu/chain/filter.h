@@ -16,6 +16,11 @@ struct Filter {
   Numerics numerics = Numerics::kFloat;
   /// The operator's output channels. A stage may have a multiple of them, which then repeat.
   int channels = 0;
+
+  /// Whether its results are quantized, and its sums count steps of the input and the weights.
+  bool is_quantized() const {
+    return numerics == Numerics::kQuantized || numerics == Numerics::kWide;
+  }
 };
 
 /// For an operator whose weights are its input 1.

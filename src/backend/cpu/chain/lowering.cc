@@ -32,6 +32,15 @@ Lowering lowering_of(ir::OpKind kind) {
   }
 }
 
+/// On int16, LiteRT computes these from tables or with few bits, and is several steps from the
+/// truth.
+bool is_coarse(const ir::Graph& graph, const ir::Op& op) {
+  using enum ir::OpKind;
+  constexpr ir::OpKind kCoarse[] = {kExp, kGelu, kLogistic, kSoftmax, kSquaredDifference, kTanh};
+  return graph.input(op).type == DataType::kInt16 &&
+         std::find(std::begin(kCoarse), std::end(kCoarse), op.kind) != std::end(kCoarse);
+}
+
 /// Whether the operator plainly looks at a pixel's neighbours, which saves trying other foldings.
 bool needs_image(const ir::Graph& graph, const ir::Op& op) {
   if (op.kind != ir::OpKind::kConv2D && op.kind != ir::OpKind::kDepthwiseConv2D) return false;
@@ -53,7 +62,8 @@ std::optional<Chain> lower_chain(const Machine& machine, const ir::Graph& graph,
     Builder builder(chain, ops, folding, variation);
     const auto lower = [&](ir::OpId id) {
       const Lowering lowering = lowering_of(graph.ops[id].kind);
-      return lowering.lower != nullptr && lowering.lower(builder, graph.ops[id]);
+      return lowering.lower != nullptr && !is_coarse(graph, graph.ops[id]) &&
+             lowering.lower(builder, graph.ops[id]);
     };
     if (std::all_of(ops.begin(), ops.end(), lower) && builder.finish()) return chain;
   }

@@ -139,7 +139,7 @@ std::vector<PackedWeights> ProductStage::pack(const Chain& chain) const {
   const Bytes values =
       has_integer_sums()
           ? arrange(int8_of(weights), 1, static_cast<std::byte>(int8_zero_point(weights)))
-          : arrange(floats_of(weights), sizeof(float), {});
+          : arrange(floats_of(weights, filter().is_quantized()), sizeof(float), {});
   std::vector<PackedWeights> groups;
   for (int64_t group = 0; group < window_.groups; ++group) {
     const int64_t first = group * matrix.count * matrix.length();
@@ -155,10 +155,10 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
 
   packed_ = weights.get<std::vector<PackedWeights>>(
       {filter().weights->constant},
-      fmt::format("cpu gemm {} {} {} {}x{}x{}x{} {} {} {}", chain.machine.kernels.lanes,
-                  group(chain), matrix.fold, window_.groups, matrix.count, matrix.segments,
-                  matrix.depth, matrix.interleaved, quantization_key(*filter().weights),
-                  arrangement()),
+      fmt::format("cpu gemm {} {} {} {} {}x{}x{}x{} {} {} {}", filter().is_quantized(),
+                  chain.machine.kernels.lanes, group(chain), matrix.fold, window_.groups,
+                  matrix.count, matrix.segments, matrix.depth, matrix.interleaved,
+                  quantization_key(*filter().weights), arrangement()),
       [&] { return pack(chain); });
   job_.weights = packed_->front().data.data();
   job_.vector_stride = packed_->front().vector_stride;

@@ -10,9 +10,7 @@ simd::Output Stage::output_to(const Value& value) const {
   }
   const auto steps = [&](float real) {
     const auto lowest = static_cast<float>(-value.unsigned_zero);
-    return std::isfinite(real) ? std::clamp(std::round(real / value.scale), lowest, lowest + 255)
-           : real < 0          ? lowest
-                               : lowest + 255;
+    return std::clamp(std::round(real / value.scale), lowest, lowest + value.unsigned_max);
   };
   return {value.format, true, true, steps(bounds.min), steps(bounds.max)};
 }

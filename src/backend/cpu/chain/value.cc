@@ -28,6 +28,7 @@ std::optional<simd::Format> format_of(const ir::Tensor& tensor) {
   const int zero = tensor.quantization.zero_point();
   if (tensor.type == DataType::kInt8) return simd::Format{Encoding::kS8, zero};
   if (tensor.type == DataType::kUInt8) return simd::Format{Encoding::kU8, zero};
+  if (tensor.type == DataType::kInt16 && zero == 0) return simd::Format{Encoding::kI16};
   return {};
 }
 

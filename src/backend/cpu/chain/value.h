@@ -38,7 +38,7 @@ constexpr int size_of(Encoding encoding) {
   return encoding == Encoding::kF32 ? 4 : encoding == Encoding::kI16 ? 2 : 1;
 }
 
-/// For float32, and for int8 and uint8 with one scale.
+/// For float32, for int8 and uint8 with one scale, and for int16 with one scale and no zero point.
 std::optional<simd::Format> format_of(const ir::Tensor& tensor);
 
 /// An index into Chain::values.
@@ -63,6 +63,8 @@ struct Value {
   float scale = 1;
   /// The stored value of a quantized tensor that means 0, counted from the lowest of its type.
   int unsigned_zero = 0;
+  /// The highest value of its type, counted likewise.
+  int unsigned_max = 255;
 
   // What its readers have asked of a ring.
   bool has_fixed_format = false;

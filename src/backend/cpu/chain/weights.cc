@@ -41,7 +41,9 @@ std::optional<Numerics> numerics_of(const ir::Tensor& input, const ir::Tensor& w
   if (!weights.is_constant() || (bias != nullptr && !bias->is_constant())) return {};
   if (weights.shape.elements() == 0 || !format_of(input) || input.type != output.type) return {};
   const bool is_float = input.type == DataType::kFloat32;
-  if (bias != nullptr && bias->type != (is_float ? DataType::kFloat32 : DataType::kInt32))
+  const bool is_wide = input.type == DataType::kInt16;
+  if (bias != nullptr && bias->type != (is_float ? DataType::kFloat32 : DataType::kInt32) &&
+      !(is_wide && bias->type == DataType::kInt64))
     return {};
   if (weights.type == DataType::kFloat32)
     return is_float ? std::optional(Numerics::kFloat) : std::nullopt;
@@ -54,6 +56,7 @@ std::optional<Numerics> numerics_of(const ir::Tensor& input, const ir::Tensor& w
     return is_narrow && weights.quantization.zero_point() == 0 ? std::optional(Numerics::kHybrid)
                                                                : std::nullopt;
   }
+  if (is_wide) return is_narrow ? std::optional(Numerics::kWide) : std::nullopt;
   // Beyond this depth a sum could leave an int32.
   constexpr int64_t kMaxDepth = 1 << 15;
   if (weights.shape.elements() / weights.shape[channel_axis] > kMaxDepth) return {};

@@ -18,6 +18,7 @@ namespace triga::cpu {
 enum class Numerics {
   kFloat,      ///< A float input, with weights that are floats or are taken as such.
   kQuantized,  ///< An 8-bit input, 8-bit weights and an 8-bit output.
+  kWide,       ///< A 16-bit input and output with 8-bit weights, which are summed as floats.
   kHybrid,     ///< A float input that is quantized to 8 bits on the way, and 8-bit weights.
 };
 

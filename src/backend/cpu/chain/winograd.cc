@@ -207,7 +207,8 @@ bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
   };
   if (!fits(window.y, form.height, form.tile_height) ||
       !fits(window.x, form.width, form.tile_width) || window.groups != 1 ||
-      window.input_channels < kLeastDepth || filter.numerics == Numerics::kHybrid) {
+      window.input_channels < kLeastDepth || filter.numerics == Numerics::kHybrid ||
+      filter.numerics == Numerics::kWide) {
     return false;
   }
   auto stage = std::make_unique<WinogradStage>(filter, window, form, builder.chain.machine);
