@@ -24,6 +24,8 @@ class Driver final : public gpu::Driver {
   const gpu::DeviceInfo& info() const override { return device_.info; }
 
   std::shared_ptr<void> allocate(size_t bytes) override {
+    // NVIDIA's driver takes any size, and fails only when the buffer is first used.
+    if (bytes > info().max_allocation) check(CL_INVALID_BUFFER_SIZE, "clCreateBuffer");
     // Where the device works in the host's memory, this makes mapping the buffer free.
     const cl_mem_flags flags =
         CL_MEM_READ_WRITE | (info().shares_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0);

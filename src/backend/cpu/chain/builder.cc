@@ -22,6 +22,17 @@ bool is_served_in_place(const Value& value, const Builder::Needs& needs, int lan
 
 }  // namespace
 
+Builder::Needs padded_for(const ir::Window& window, Builder::Needs needs) {
+  const auto overhang = [](const ir::WindowAxis& axis) {
+    return std::max(0, (axis.output - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1 -
+                           axis.pad - axis.input);
+  };
+  needs.left = window.x.pad;
+  needs.right = overhang(window.x);
+  needs.zero_row = window.y.pad > 0 || overhang(window.y) > 0;
+  return needs;
+}
+
 std::optional<ir::Range<float>> fused_bounds(const ir::Op& op) {
   const ir::Activation activation = ir::fused_activation(op);
   if (activation == ir::Activation::kTanh || activation == ir::Activation::kSignBit) return {};

@@ -97,6 +97,9 @@ class Builder {
   bool is_closed_ = false;
 };
 
+/// `needs`, and the zeros round the image that `window` reads.
+Builder::Needs padded_for(const ir::Window& window, Builder::Needs needs);
+
 /// The bounds of an operator's fused activation; nothing for one that is no clamp.
 std::optional<ir::Range<float>> fused_bounds(const ir::Op& op);
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "backend/cpu/chain/byte_depthwise.h"
 #include "backend/cpu/chain/lowering.h"
 #include "backend/cpu/chain/product.h"
 #include "base/math.h"
@@ -7,8 +8,8 @@
 namespace triga::cpu {
 namespace {
 
-/// Computes in floats for every type: sums of a few 8-bit products are exact in them, and FMA does
-/// as many products at once as widened integers would, without the shuffles.
+/// Computes in floats for every type: sums of a few 8-bit products are exact in them, and without a
+/// dot product FMA does as many products at once as widened integers would, with no shuffles.
 class DepthwiseStage : public FilterStage {
  public:
   DepthwiseStage(const Filter& filter, const ir::Window& window)
@@ -25,12 +26,14 @@ class DepthwiseStage : public FilterStage {
   std::string name() const override { return "depthwise"; }
   Mixing mixing() const override { return Mixing::kNone; }
 
+  double cycles_per_vector() const {
+    const bool is_tiled = shares_loads_ && window_.x.output >= 4;
+    return window_.y.size * window_.x.size * (is_tiled ? 0.55 + 0.15 * window_.x.stride : 1.5);
+  }
+
   Cost cost(const Chain& chain) const override {
-    const double taps = window_.y.size * window_.x.size;
-    const double per_tap =
-        shares_loads_ && window_.x.output >= 4 ? 0.55 + 0.15 * window_.x.stride : 1.5;
-    return {chain.vectors_in(output) * taps * per_tap + epilogue_cycles(chain),
-            taps * window_.input_channels * sizeof(float)};
+    return {chain.vectors_in(output) * cycles_per_vector() + epilogue_cycles(chain),
+            1.0 * window_.y.size * window_.x.size * window_.input_channels * sizeof(float)};
   }
 
   size_t scratch_bytes(const Chain& /*chain*/, int /*rows*/) const override {
@@ -165,10 +168,17 @@ bool lower_depthwise(Builder& builder, const ir::Op& op) {
     repeated.grid.channels = window->input_channels = window->output_channels;
     input = builder.add_inner(std::move(repeat), repeated);
   }
+  const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
   auto stage = std::make_unique<DepthwiseStage>(*filter, *window);
+  if (auto on_bytes = ByteDepthwiseStage::make(builder, op, *filter, *window)) {
+    // The epilogue, and passing floats through the cache for each input that an output adds.
+    const double more = 3.5 + 3.0 * window->y.stride * window->x.stride;
+    const double vectors = grid.pixels() * builder.chain.machine.vectors(grid.channels);
+    if (on_bytes->cycles() < vectors * (stage->cycles_per_vector() + more))
+      return ByteDepthwiseStage::add(std::move(on_bytes), builder, op, *input);
+  }
   stage->input = builder.require(*input, {.whole_vectors = true});
-  return builder.add(std::move(stage), op,
-                     {window->batch, window->y.output, window->x.output, window->output_channels});
+  return builder.add(std::move(stage), op, grid);
 }
 
 }  // namespace triga::cpu

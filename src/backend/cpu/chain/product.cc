@@ -7,12 +7,6 @@
 namespace triga::cpu {
 namespace {
 
-/// Zeros that a window needs after the input.
-int overhang(const ir::WindowAxis& axis) {
-  return std::max(0, (axis.output - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1 -
-                         axis.pad - axis.input);
-}
-
 /// Whether a row of the window can be one run of memory.
 bool has_adjacent_taps(const ir::Window& window) {
   return window.groups == 1 && window.x.dilation == 1;
@@ -54,11 +48,9 @@ void ProductStage::read(Builder& builder, ValueId value) {
   const bool is_quantized = filter().numerics == Numerics::kQuantized;
   const int depth =
       window_.input_channels / window_.groups * (has_adjacent_taps(window_) ? window_.x.size : 1);
-  input = builder.require(value, {.encoding = is_quantized ? kernels.operand : Encoding::kF32,
-                                  .overreads = is_quantized && depth % kernels.group != 0,
-                                  .left = window_.x.pad,
-                                  .right = overhang(window_.x),
-                                  .zero_row = window_.y.pad > 0 || overhang(window_.y) > 0});
+  input = builder.require(
+      value, padded_for(window_, {.encoding = is_quantized ? kernels.operand : Encoding::kF32,
+                                  .overreads = is_quantized && depth % kernels.group != 0}));
 }
 
 Columns ProductStage::columns(const Chain& chain) const {

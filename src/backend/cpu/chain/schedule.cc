@@ -76,8 +76,8 @@ size_t allocate(Chain& chain, const Schedule& schedule, int rows) {
     const int held = std::min(schedule.reaches[stage->output].rows(rows), value.grid.height);
     if (is_ring(value)) {
       value.rows_held = held;
-      // A group of the integer product may end a few bytes after the last row.
-      value.scratch_offset = take((held + value.has_zero_row) * value.row_pitch + 4);
+      // The integer kernels read up to a vector past the last row.
+      value.scratch_offset = take((held + value.has_zero_row) * value.row_pitch + kAlignment);
     }
     stage->scratch_offset = take(stage->scratch_bytes(chain, held));
   }

@@ -1,7 +1,14 @@
 #include "backend/cpu/simd/gemm.h"
 #include "backend/cpu/simd/tables.h"
 
-// The 8-bit product, and the table of kernels. A dot-product extension changes nothing else, so
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+#include "backend/cpu/simd/depthwise_bytes.h"
+#define TRIGA_DEPTHWISE_BYTES TRIGA_SIMD::depthwise_bytes<TRIGA_SIMD::Multiplier>
+#else
+#define TRIGA_DEPTHWISE_BYTES nullptr
+#endif
+
+// The 8-bit kernels, and the table of kernels. A dot-product extension changes nothing else, so
 // this is the only file compiled for it, and TRIGA_TABLE names the table that it defines.
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
@@ -117,6 +124,7 @@ const Kernels TRIGA_TABLE = {
     .gemm_integer = TRIGA_SIMD::gemm<TRIGA_SIMD::IntegerArithmetic>,
     .gemm_nibbles = TRIGA_SIMD::gemm_nibbles,
     .depthwise = TRIGA_SIMD::depthwise,
+    .depthwise_bytes = TRIGA_DEPTHWISE_BYTES,
     .map = TRIGA_SIMD::map,
     .recode = TRIGA_SIMD::recode,
     .pool = TRIGA_SIMD::pool,

@@ -149,6 +149,36 @@ struct Depthwise {
   Destination to;
 };
 
+/// One or two output rows of a quantized depthwise convolution, for sets with a dot product. A row
+/// is taken as plain bytes, a vector of them at a time: a *block*. Its sums fill four vectors, of
+/// which number j holds bytes 4j to 4j + 3 of every 16. Values for each byte of a block lie in that
+/// order.
+struct ByteDepthwise {
+  /// Where the first output finds each of its taps, in Kernels::operand's encoding. Up to a vector
+  /// is read past a row's end.
+  const std::byte* const* taps = nullptr;
+  /// Of four taps each.
+  int groups = 0;
+  /// For each block, for each group, for each row, for each part, for each byte, four weights. Two
+  /// parts add up to weights that have a zero point.
+  const std::byte* weights = nullptr;
+  ptrdiff_t block_stride = 0;
+  ptrdiff_t group_stride = 0;
+  int parts = 1;
+  const int32_t* bias = nullptr;
+  /// Below 1, so that no result overflows.
+  const float* scale = nullptr;
+  /// The weights repeat after this many bytes of output, and the taps then move on by `input_step`.
+  int period = 0;
+  ptrdiff_t input_step = 0;
+  /// The bytes of each period to compute. Starts on a block.
+  Span bytes;
+  int row_bytes = 0;
+  /// The second may be null.
+  std::byte* rows[2] = {};
+  Output output;
+};
+
 /// Pixels to read. A pitch of 0 repeats one pixel, and `splat` repeats channel 0.
 struct Source {
   const std::byte* data = nullptr;
@@ -381,6 +411,8 @@ struct Kernels {
   void (*gemm_integer)(const Gemm&);
   void (*gemm_nibbles)(const NibbleGemm&);
   void (*depthwise)(const Depthwise&);
+  /// Null without a dot product.
+  void (*depthwise_bytes)(const ByteDepthwise&);
   void (*map)(const Map&);
   /// Changes the encoding of `count` values. The source is 8-bit, or both are floats.
   void (*recode)(const std::byte* from, Format from_format, std::byte* to, Format to_format,

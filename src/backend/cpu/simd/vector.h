@@ -43,7 +43,8 @@ TRIGA_INLINE F32 to_float(I32 value) { return __builtin_convertvector(value, F32
 TRIGA_INLINE F32 abs(F32 x) { return bit_cast<F32>(bit_cast<I32>(x) & 0x7fffffff); }
 
 /// Stops the compiler from loading a value again for each of its uses.
-TRIGA_INLINE void keep_in_register([[maybe_unused]] F32& value) {
+template <typename Vector>
+TRIGA_INLINE void keep_in_register([[maybe_unused]] Vector& value) {
 #if defined(__AVX2__)
   asm("" : "+v"(value));
 #endif

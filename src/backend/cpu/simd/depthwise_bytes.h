@@ -1,0 +1,142 @@
+#pragma once
+
+#include "backend/cpu/simd/tile.h"
+
+// The quantized depthwise convolution, for sets whose `Multiplier` has a dot product of four bytes.
+// Four taps are interleaved so that a lane holds all four of one channel. On x86 that works within
+// each 16 bytes and so shuffles the channels, and narrowing the results puts them back.
+namespace triga::cpu::simd::TRIGA_SIMD {
+
+using Bytes = uint8_t __attribute__((vector_size(kVectorBytes)));
+
+#if defined(__x86_64__)
+
+#if defined(__AVX512F__)
+#define TRIGA_X86(name, a, b) \
+  bit_cast<I32>(_mm512_##name(bit_cast<__m512i>(a), bit_cast<__m512i>(b)))
+#else
+#define TRIGA_X86(name, a, b) \
+  bit_cast<I32>(_mm256_##name(bit_cast<__m256i>(a), bit_cast<__m256i>(b)))
+#endif
+
+TRIGA_INLINE void interleave(I32 (&x)[4]) {
+  const I32 low[] = {TRIGA_X86(unpacklo_epi8, x[0], x[1]), TRIGA_X86(unpacklo_epi8, x[2], x[3])};
+  const I32 high[] = {TRIGA_X86(unpackhi_epi8, x[0], x[1]), TRIGA_X86(unpackhi_epi8, x[2], x[3])};
+  x[0] = TRIGA_X86(unpacklo_epi16, low[0], low[1]);
+  x[1] = TRIGA_X86(unpackhi_epi16, low[0], low[1]);
+  x[2] = TRIGA_X86(unpacklo_epi16, high[0], high[1]);
+  x[3] = TRIGA_X86(unpackhi_epi16, high[0], high[1]);
+}
+
+TRIGA_INLINE Bytes saturate(const I32 (&x)[4]) {
+  return bit_cast<Bytes>(TRIGA_X86(packus_epi16, TRIGA_X86(packs_epi32, x[0], x[1]),
+                                   TRIGA_X86(packs_epi32, x[2], x[3])));
+}
+
+#undef TRIGA_X86
+
+#else
+
+TRIGA_INLINE void interleave(I32 (&x)[4]) {
+  const auto halves = [](uint8x16_t bytes) TRIGA_LAMBDA { return vreinterpretq_u16_u8(bytes); };
+  const uint8x16x2_t first = vzipq_u8(vreinterpretq_u8_s32(x[0]), vreinterpretq_u8_s32(x[1]));
+  const uint8x16x2_t second = vzipq_u8(vreinterpretq_u8_s32(x[2]), vreinterpretq_u8_s32(x[3]));
+  each<2, 2>([&](int half, int quarter) TRIGA_LAMBDA {
+    const uint16x8x2_t zipped = vzipq_u16(halves(first.val[half]), halves(second.val[half]));
+    x[2 * half + quarter] = vreinterpretq_s32_u16(zipped.val[quarter]);
+  });
+}
+
+TRIGA_INLINE Bytes saturate(const I32 (&x)[4]) {
+  return vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(x[0]), x[1])),
+                          vqmovn_high_s32(vqmovn_s32(x[2]), x[3]));
+}
+
+#endif
+
+/// Halves go to even.
+TRIGA_INLINE I32 round_to_integers(F32 x) {
+#if defined(__AVX512F__)
+  return bit_cast<I32>(_mm512_cvtps_epi32(x));
+#elif defined(__AVX2__)
+  return bit_cast<I32>(_mm256_cvtps_epi32(x));
+#else
+  return vcvtnq_s32_f32(x);
+#endif
+}
+
+TRIGA_INLINE void store_bytes(std::byte* to, Bytes value, int count) {
+  if (count >= kVectorBytes) return store(to, value);
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_epi8(to, (uint64_t{1} << count) - 1, bit_cast<__m512i>(value));
+#else
+  const Bytes spilled = value;
+  copy_few(to, &spilled, count);
+#endif
+}
+
+template <typename Multiplier, int Rows, int Parts>
+__attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
+  const ByteDepthwise job = given;
+  // Results are made as uint8, and their top bit is flipped for int8.
+  const int flip = job.output.format.encoding == Encoding::kS8 ? 128 : 0;
+  const int zero = job.output.format.zero + flip;
+  const auto bytes_of = [](int value)
+                            TRIGA_LAMBDA { return static_cast<uint8_t>(value) - Bytes{}; };
+  const Bytes low = bytes_of(zero + static_cast<int>(job.output.min));
+  const Bytes high = bytes_of(zero + static_cast<int>(job.output.max));
+  const F32 shift = splat(static_cast<float>(zero));
+
+  for (int start = job.bytes.begin; start < job.bytes.end; start += kVectorBytes) {
+    const std::byte* const block = job.weights + start / kVectorBytes * job.block_stride;
+    I32 bias[4];
+    F32 scale[4];
+    each<1, 4>([&](int, int v) TRIGA_LAMBDA {
+      bias[v] = load<I32>(job.bias + start + v * kLanes);
+      scale[v] = load(job.scale + start + v * kLanes);
+    });
+    ptrdiff_t from = start;
+    for (int to = start; to < job.row_bytes; to += job.period, from += job.input_step) {
+      I32 sums[Rows][4];
+      each<Rows, 4>([&](int row, int v) TRIGA_LAMBDA { sums[row][v] = bias[v]; });
+      const std::byte* weights = block;
+      const std::byte* const* taps = job.taps;
+      do {
+        I32 x[4];
+        each<1, 4>([&](int, int tap) TRIGA_LAMBDA {
+          x[tap] = load<I32>(taps[tap] + from);
+          keep_in_register(x[tap]);
+        });
+        interleave(x);
+        each<Rows * Parts, 4>([&](int i, int v) TRIGA_LAMBDA {
+          sums[i / Parts][v] =
+              Multiplier::add(sums[i / Parts][v], Multiplier::left(x[v]),
+                              Multiplier::right(weights + (4 * i + v) * kVectorBytes));
+        });
+        weights += job.group_stride;
+      } while ((taps += 4) != job.taps + 4 * job.groups);
+
+      const int count = smaller(job.bytes.end - start, job.row_bytes - to);
+      each<Rows, 1>([&](int row, int) TRIGA_LAMBDA {
+        each<1, 4>([&](int, int v) TRIGA_LAMBDA {
+          sums[row][v] = round_to_integers(fma(to_float(sums[row][v]), scale[v], shift));
+        });
+        Bytes result = saturate(sums[row]);
+        result = result < low ? low : result;
+        result = result > high ? high : result;
+        store_bytes(job.rows[row] + to, result ^ bytes_of(flip), count);
+      });
+    }
+  }
+}
+
+template <typename Multiplier>
+void depthwise_bytes(const ByteDepthwise& job) {
+  with_constant<2>(job.rows[1] != nullptr ? 2 : 1, [&](auto rows) TRIGA_LAMBDA {
+    with_constant<2>(job.parts, [&](auto parts) TRIGA_LAMBDA {
+      depthwise_blocks<Multiplier, rows, parts>(job);
+    });
+  });
+}
+
+}  // namespace triga::cpu::simd::TRIGA_SIMD
