@@ -75,7 +75,8 @@ TRIGA_INLINE void store_bytes(std::byte* to, Bytes value, int count) {
 #endif
 }
 
-template <typename Multiplier, int Rows, int Parts>
+/// With `Groups` 0, the job says how many there are.
+template <typename Multiplier, int Rows, int Parts, int Groups>
 __attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
   const ByteDepthwise job = given;
   // Results are made as uint8, and their top bit is flipped for int8.
@@ -86,6 +87,10 @@ __attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
   const Bytes low = bytes_of(zero + static_cast<int>(job.output.min));
   const Bytes high = bytes_of(zero + static_cast<int>(job.output.max));
   const F32 shift = splat(static_cast<float>(zero));
+
+  const std::byte* known_taps[4 * larger(Groups, 1)];
+  each<Groups, 4>([&](int g, int tap)
+                      TRIGA_LAMBDA { known_taps[4 * g + tap] = job.taps[4 * g + tap]; });
 
   for (int start = job.bytes.begin; start < job.bytes.end; start += kVectorBytes) {
     const std::byte* const block = job.weights + start / kVectorBytes * job.block_stride;
@@ -100,8 +105,7 @@ __attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
       I32 sums[Rows][4];
       each<Rows, 4>([&](int row, int v) TRIGA_LAMBDA { sums[row][v] = bias[v]; });
       const std::byte* weights = block;
-      const std::byte* const* taps = job.taps;
-      do {
+      const auto add_group = [&](const std::byte* const* taps) TRIGA_LAMBDA {
         I32 x[4];
         each<1, 4>([&](int, int tap) TRIGA_LAMBDA {
           x[tap] = load<I32>(taps[tap] + from);
@@ -110,11 +114,12 @@ __attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
         interleave(x);
         each<Rows * Parts, 4>([&](int i, int v) TRIGA_LAMBDA {
           sums[i / Parts][v] =
-              Multiplier::add(sums[i / Parts][v], Multiplier::left(x[v]),
-                              Multiplier::right(weights + (4 * i + v) * kVectorBytes));
+              Multiplier::add_from(sums[i / Parts][v], x[v], weights + (4 * i + v) * kVectorBytes);
         });
         weights += job.group_stride;
-      } while ((taps += 4) != job.taps + 4 * job.groups);
+      };
+      each<Groups, 1>([&](int g, int) TRIGA_LAMBDA { add_group(known_taps + 4 * g); });
+      for (int g = 0; Groups == 0 && g < job.groups; ++g) add_group(job.taps + 4 * g);
 
       const int count = smaller(job.bytes.end - start, job.row_bytes - to);
       each<Rows, 1>([&](int row, int) TRIGA_LAMBDA {
@@ -134,7 +139,10 @@ template <typename Multiplier>
 void depthwise_bytes(const ByteDepthwise& job) {
   with_constant<2>(job.rows[1] != nullptr ? 2 : 1, [&](auto rows) TRIGA_LAMBDA {
     with_constant<2>(job.parts, [&](auto parts) TRIGA_LAMBDA {
-      depthwise_blocks<Multiplier, rows, parts>(job);
+      // What 3x3 windows need, with strides of 1 and 2.
+      if (job.groups == 3) return depthwise_blocks<Multiplier, rows, parts, 3>(job);
+      if (job.groups == 4) return depthwise_blocks<Multiplier, rows, parts, 4>(job);
+      depthwise_blocks<Multiplier, rows, parts, 0>(job);
     });
   });
 }

@@ -26,12 +26,19 @@ struct Multiplier {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
   }
+  static TRIGA_INLINE I32 add_from(I32 sum, I32 a, const std::byte* b) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "m"(*reinterpret_cast<const I32*>(b)));
+    return sum;
+  }
 #elif defined(__ARM_FEATURE_DOTPROD)
   static constexpr Encoding kOperand = Encoding::kS8;
   static constexpr int kGroup = 4;
   static TRIGA_INLINE int8x16_t left(I32 bits) { return vreinterpretq_s8_s32(bits); }
   static TRIGA_INLINE int8x16_t right(const std::byte* from) { return load<int8x16_t>(from); }
   static TRIGA_INLINE I32 add(I32 sum, int8x16_t a, int8x16_t b) { return vdotq_s32(sum, a, b); }
+  static TRIGA_INLINE I32 add_from(I32 sum, I32 a, const std::byte* b) {
+    return add(sum, left(a), right(b));
+  }
 #elif defined(__aarch64__)
   static constexpr Encoding kOperand = Encoding::kI16;
   static constexpr int kGroup = 2;
