@@ -44,6 +44,9 @@ class Seat {
 
   void set_spin(std::chrono::microseconds spin) { spin_.store(spin, std::memory_order_relaxed); }
 
+  /// For Team::divide. Only the leader of the seat's job touches it.
+  float* pace() { return &pace_; }
+
  private:
   enum class End { kFront, kBack };
 
@@ -64,6 +67,7 @@ class Seat {
 
   alignas(kAlignment) std::mutex mutex_;
   std::condition_variable awake_;
+  float pace_ = 1;
 };
 
 }  // namespace triga

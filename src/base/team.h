@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "base/function_ref.h"
+
 namespace triga {
 
 /// The threads that work on one kernel: the caller, and workers reserved from the pool. The base
@@ -28,12 +30,22 @@ class Team {
     });
   }
 
+  /// Cuts [0, units) into one stretch for each member, and calls `body(begin, end, member)` on each
+  /// as `run` does. It is for work that has a cost for each cut, and so cannot be stolen in small
+  /// pieces. Cores differ, by design or because they are shared, so if the work is long by
+  /// `estimate_us` its stretches are timed, and later calls give a slow member a shorter one.
+  void divide(int units, double estimate_us,
+              FunctionRef<void(int begin, int end, int member)> body);
+
  protected:
   using Call = void (*)(const void* body, size_t slice, int member);
 
   virtual void distribute(size_t slices, const void* body, Call call) {
     for (size_t slice = 0; slice < slices; ++slice) call(body, slice, 0);
   }
+
+  /// Where a member's speed is kept from call to call. Null if members count as equal.
+  virtual float* pace_of(int /*member*/) { return nullptr; }
 
   int size_ = 1;
 };

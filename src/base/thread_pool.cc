@@ -152,6 +152,8 @@ void Squad::distribute(size_t slices, const void* body, Call call) {
   }
 }
 
+float* Squad::pace_of(int member) { return seats_[member]->pace(); }
+
 Crew::Crew(ThreadPool& pool, int threads, std::chrono::microseconds spin)
     : affinity_(pool.cpus()), pool_(pool.state()) {
   const std::lock_guard lock(pool_.mutex);

@@ -55,6 +55,7 @@ class Squad final : public Team {
 
  private:
   void distribute(size_t slices, const void* body, Call call) override;
+  float* pace_of(int member) override;
 
   std::span<Seat* const> seats_;
 };

@@ -31,12 +31,16 @@ class InterleavedTeam : public Team {
 /// repeatably, a slice that depends on an earlier one or on what was left in its scratch.
 class BackwardTeam : public Team {
  public:
-  explicit BackwardTeam(int size) { size_ = size; }
+  explicit BackwardTeam(int size) : paces_(size) { size_ = size; }
 
  private:
   void distribute(size_t slices, const void* body, Call call) override {
     for (size_t slice = slices; slice-- > 0;) call(body, slice, static_cast<int>(slice % size_));
   }
+  /// Lopsided, whatever was timed.
+  float* pace_of(int member) override { return &(paces_[member] = member % 2 == 0 ? 1 : 2.5F); }
+
+  std::vector<float> paces_;
 };
 
 }  // namespace triga::testing

@@ -1,22 +1,12 @@
 #include "backend/cpu/chain/chain_kernel.h"
 
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "base/math.h"
 
 namespace triga::cpu {
 namespace {
-
-/// Part `index` of `count` nearly equal parts of [0, size), cut at multiples of `granule`.
-Span part_of(int size, int granule, int index, int count) {
-  const int64_t granules = ceil_div(size, granule);
-  const auto cut = [&](int at) {
-    return std::min(size, static_cast<int>(granules * at / count) * granule);
-  };
-  return {cut(index), cut(index + 1)};
-}
 
 void fill_borders(const Plane& plane) {
   const Value& ring = *plane.value;
@@ -49,14 +39,28 @@ class ChainKernel : public backend::Kernel {
 
   void run(const backend::Launch& launch) const override {
     const Grid& grid = chain_.result().grid;
-    const Division division = divide(launch.team.size());
-    const int parts = division.bands * division.columns;
-    launch.team.run(size_t{1} * grid.batch * parts, [&](size_t slice, int member) {
-      const auto part = static_cast<int>(slice % parts);
-      run_band(launch, member, static_cast<int>(slice / parts),
-               part_of(grid.height, schedule_.row_granule, part / division.columns, division.bands),
-               part_of(grid.channels, std::max(schedule_.channel_granule, 1),
-                       part % division.columns, division.columns));
+    const int threads = launch.team.size();
+    const Span all_channels{0, grid.channels};
+    if (threads == 1 || grid.batch >= 4 * threads) {
+      return launch.team.run(grid.batch, [&](size_t image, int member) {
+        run_band(launch, member, static_cast<int>(image), {0, grid.height}, all_channels);
+      });
+    }
+    const int row_units = ceil_div(grid.height, schedule_.row_granule);
+    const int column_units =
+        schedule_.channel_granule > 0 ? ceil_div(grid.channels, schedule_.channel_granule) : 1;
+    const bool takes_rows =
+        column_units == 1 || (!schedule_.prefers_channels && grid.batch * row_units >= threads);
+    if (takes_rows || grid.batch >= threads) return run_by_rows(launch, row_units);
+    if (grid.batch * column_units >= threads) return run_by_channels(launch, column_units);
+
+    const int bands = std::min(threads / (grid.batch * column_units), row_units);
+    launch.team.run(size_t{1} * grid.batch * bands * column_units, [&](size_t slice, int member) {
+      const auto column = static_cast<int>(slice % column_units);
+      const auto band = static_cast<int>(slice / column_units);
+      const auto cut = [&](int at) { return row_units * at / bands; };
+      run_band(launch, member, band / bands, rows_of(cut(band % bands), cut(band % bands + 1)),
+               channels_of(column, column + 1));
     });
   }
 
@@ -67,24 +71,40 @@ class ChainKernel : public backend::Kernel {
     Bytes constant;
   };
 
-  /// The parts of one image.
-  struct Division {
-    int bands = 1;
-    int columns = 1;
-  };
+  Span rows_of(int begin, int end) const {
+    const int granule = schedule_.row_granule;
+    return {begin * granule, std::min(end * granule, chain_.result().grid.height)};
+  }
 
-  Division divide(int threads) const {
+  Span channels_of(int begin, int end) const {
+    const int granule = schedule_.channel_granule;
+    return {begin * granule, std::min(end * granule, chain_.result().grid.channels)};
+  }
+
+  /// Divides the `units` of each image among the team, and calls `body(image, begin, end, member)`.
+  template <typename Body>
+  void divide(Team& team, int units, const Body& body) const {
+    const int images = chain_.result().grid.batch;
+    team.divide(images * units, schedule_.estimate_us, [&](int begin, int end, int member) {
+      for (int image = begin / units; image * units < end; ++image) {
+        const int first = image * units;
+        body(image, std::max(begin - first, 0), std::min(end - first, units), member);
+      }
+    });
+  }
+
+  void run_by_rows(const backend::Launch& launch, int units) const {
     const Grid& grid = chain_.result().grid;
-    if (grid.batch >= 4 * threads) return {};
-    const int parts = threads / std::gcd(threads, grid.batch);
-    const int most_bands = ceil_div(grid.height, schedule_.row_granule);
-    const int most_columns =
-        schedule_.channel_granule > 0 ? ceil_div(grid.channels, schedule_.channel_granule) : 1;
-    if (schedule_.prefers_channels || most_bands < parts) {
-      const int columns = std::min(parts, most_columns);
-      return {std::min(parts / columns, most_bands), columns};
-    }
-    return {parts, 1};
+    divide(launch.team, units, [&](int image, int begin, int end, int member) {
+      run_band(launch, member, image, rows_of(begin, end), {0, grid.channels});
+    });
+  }
+
+  void run_by_channels(const backend::Launch& launch, int units) const {
+    const Grid& grid = chain_.result().grid;
+    divide(launch.team, units, [&](int image, int begin, int end, int member) {
+      run_band(launch, member, image, {0, grid.height}, channels_of(begin, end));
+    });
   }
 
   std::byte* locate(ValueId id, const backend::Launch& launch, std::byte* scratch,
