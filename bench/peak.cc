@@ -59,6 +59,7 @@ struct Loops {
 Loops loops_for(Isa isa) {
 #if defined(__x86_64__)
   const Loop wide_float{16, TRIGA_LOOP("vfmadd231ps %%zmm12, %%zmm13, %%zmm\\r")};
+  const Loop half_float{8, TRIGA_LOOP("vfmadd231ps %%ymm12, %%ymm13, %%ymm\\r")};
   switch (isa) {
     case Isa::kAvx512Vnni:
       return {wide_float, {64, TRIGA_LOOP("vpdpbusd %%zmm12, %%zmm13, %%zmm\\r")}};
@@ -68,8 +69,10 @@ Loops loops_for(Isa isa) {
               {64, TRIGA_LOOP("vpmaddubsw %%zmm12, %%zmm13, %%zmm14\n"
                               "vpmaddwd %%zmm12, %%zmm14, %%zmm14\n"
                               "vpaddd %%zmm14, %%zmm\\r, %%zmm\\r")}};
+    case Isa::kAvx2Vnni:
+      return {half_float, {32, TRIGA_LOOP("%{vex%} vpdpbusd %%ymm12, %%ymm13, %%ymm\\r")}};
     case Isa::kAvx2:
-      return {{8, TRIGA_LOOP("vfmadd231ps %%ymm12, %%ymm13, %%ymm\\r")},
+      return {half_float,
               {32, TRIGA_LOOP("vpmaddubsw %%ymm12, %%ymm13, %%ymm14\n"
                               "vpmaddwd %%ymm12, %%ymm14, %%ymm14\n"
                               "vpaddd %%ymm14, %%ymm\\r, %%ymm\\r")}};

@@ -6,9 +6,9 @@
 namespace triga {
 
 /// The instruction sets that have kernels of their own, weakest first within an architecture.
-enum class Isa { kBaseline, kAvx2, kAvx512, kAvx512Vnni, kNeon, kNeonDot };
+enum class Isa { kBaseline, kAvx2, kAvx2Vnni, kAvx512, kAvx512Vnni, kNeon, kNeonDot };
 
-/// "baseline", "avx2", "avx512", "avx512_vnni", "neon" or "neon_dot".
+/// "baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "neon" or "neon_dot".
 std::string_view name_of(Isa isa);
 
 /// Those that this processor runs, weakest first.

@@ -39,14 +39,16 @@ struct Suppression {
   /// If positive, lesser overlaps lower a box's score.
   float sigma = 0;
 
+  bool is_weak(const Candidate& c) const { return !(c.score >= least_score); }
+  static bool is_better(const Candidate& a, const Candidate& b) {
+    return a.score > b.score || (a.score == b.score && a.box < b.box);
+  }
+
   /// Moves at most `limit` survivors to the front, best first, and returns them. Of equal scores
   /// the earlier box is the better.
   std::span<Candidate> select(std::span<Candidate> all, std::span<const Box> boxes,
                               size_t limit) const {
-    const auto is_weak = [this](const Candidate& c) { return !(c.score >= least_score); };
-    const auto is_better = [](const Candidate& a, const Candidate& b) {
-      return a.score > b.score || (a.score == b.score && a.box < b.box);
-    };
+    const auto is_weak = [this](const Candidate& c) { return this->is_weak(c); };
     auto next = all.begin();
     auto end = std::remove_if(next, all.end(), is_weak);
     for (; next != end && static_cast<size_t>(next - all.begin()) < limit; ++next) {
@@ -59,6 +61,29 @@ struct Suppression {
       end = std::remove_if(next + 1, end, is_weak);
     }
     return all.first(next - all.begin());
+  }
+
+  /// The same for a `sigma` of 0. It asks `box_of` only for the boxes that it reaches, which are
+  /// few.
+  template <typename BoxOf>
+  std::span<Candidate> select_lazily(std::span<Candidate> all, std::span<Box> boxes, size_t limit,
+                                     const BoxOf& box_of) const {
+    const auto is_worse = [](const Candidate& a, const Candidate& b) { return is_better(b, a); };
+    const auto end = std::remove_if(all.begin(), all.end(), [this](auto c) { return is_weak(c); });
+    // The heap runs backwards, so that it gives up its places from the front.
+    const auto top = std::make_reverse_iterator(end);
+    std::make_heap(top, all.rend(), is_worse);
+    size_t kept = 0;
+    for (auto bottom = all.rend(); bottom != top && kept < limit; --bottom) {
+      std::pop_heap(top, bottom, is_worse);
+      const Candidate next = bottom[-1];
+      boxes[next.box] = box_of(next.box);
+      const auto hides = [&](const Candidate& better) {
+        return intersection_over_union(boxes[better.box], boxes[next.box]) >= overlap;
+      };
+      if (std::none_of(all.begin(), all.begin() + kept, hides)) all[kept++] = next;
+    }
+    return all.first(kept);
   }
 };
 
@@ -122,7 +147,6 @@ class PostProcess {
   void operator()(const Operands& io) const {
     const int64_t places = int64_t{max_detections_} * max_labels_;
     for (size_t i = 0; i < 3; ++i) std::fill_n(output(io, i), places * (i == 0 ? 4 : 1), 0.0f);
-    for (int box = 0; box < box_count_; ++box) boxes_.in(io)[box] = decode(io, box);
     *output(io, 3) =
         static_cast<float>(is_per_class_ ? suppress_per_class(io) : suppress_together(io));
   }
@@ -157,6 +181,11 @@ class PostProcess {
     return row_.in(io);
   }
 
+  std::span<Candidate> select(const Operands& io, int limit) const {
+    return suppression_.select_lazily(candidates_.in(io), boxes_.in(io), limit,
+                                      [&](int box) { return decode(io, box); });
+  }
+
   void report(const Operands& io, int64_t place, const Candidate& found) const {
     const Box& box = boxes_.in(io)[found.box];
     const std::array corners = {box.top, box.left, box.bottom, box.right};
@@ -168,11 +197,10 @@ class PostProcess {
   /// Each box competes with its best score, and is reported with its best few classes.
   int64_t suppress_together(const Operands& io) const {
     for (int box = 0; box < box_count_; ++box) {
-      const std::span<double> scores = scores_of(io, box);
-      candidates_.in(io)[box] = {
-          static_cast<float>(*std::max_element(scores.begin(), scores.end())), box};
+      const double best = scores_.largest(io.inputs[1], score_index(box, 0), row_.in(io));
+      candidates_.in(io)[box] = {static_cast<float>(best), box};
     }
-    const auto kept = suppression_.select(candidates_.in(io), boxes_.in(io), max_detections_);
+    const auto kept = select(io, max_detections_);
     for (int64_t i = 0; i < std::ssize(kept); ++i) {
       const std::span<double> scores = scores_of(io, kept[i].box);
       for (int k = 0; k < std::min(max_labels_, classes_); ++k) {
@@ -193,8 +221,7 @@ class PostProcess {
         candidates_.in(io)[box] = {
             static_cast<float>(scores_.at(io.inputs[1], score_index(box, label))), box, label};
       }
-      for (const Candidate& found :
-           suppression_.select(candidates_.in(io), boxes_.in(io), max_per_class_)) {
+      for (const Candidate& found : select(io, max_per_class_)) {
         int place = count;
         for (; place > 0 && best[place - 1].score < found.score; --place)
           best[place] = best[place - 1];

@@ -197,6 +197,20 @@ double Reader::at(const void* data, int64_t index) const {
   return value;
 }
 
+double Reader::largest(const void* data, int64_t first, std::span<double> room) const {
+  if ((type_ != DataType::kUInt8 && type_ != DataType::kInt8) || run_ != 0) {
+    read(data, first, room);
+    return *std::max_element(room.begin(), room.end());
+  }
+  // With one scale, bytes are in the order of what they mean.
+  const uint8_t flip = type_ == DataType::kInt8 ? 0x80 : 0;
+  uint8_t best = 0;
+  for (const uint8_t byte : std::span(static_cast<const uint8_t*>(data) + first, room.size()))
+    best = std::max<uint8_t>(best, byte ^ flip);
+  best ^= flip;
+  return at(&best, 0);
+}
+
 Writer::Writer(const ir::Tensor& tensor, ir::Activation activation, As as)
     : tensor_(&tensor),
       activation_(activation),

@@ -51,6 +51,8 @@ class Reader {
 
   void read(const void* data, int64_t first, std::span<double> to, int64_t step = 1) const;
   double at(const void* data, int64_t index) const;
+  /// The largest of as many values as `room` holds, at least one. It may overwrite `room`.
+  double largest(const void* data, int64_t first, std::span<double> room) const;
 
  private:
   DataType type_;

@@ -59,6 +59,10 @@ void add_conversions(Cases& cases) {
   cases.add("quantize", 3, [](Net& net) {
     net.op(kQuantize, {net.input_of(DataType::kFloat32, any_vector(net), -3, 5)});
   });
+  cases.add("cast", 3, [](Net& net) {
+    net.op(kCast, {net.input(any_vector(net))},
+           {{"out_data_type", static_cast<int64_t>(DataType::kFloat32)}}, DataType::kFloat32);
+  });
   cases.add("dequantize", 3, [](Net& net) {
     net.op(kDequantize, {net.input(any_vector(net))}, {}, DataType::kFloat32);
   });

@@ -33,10 +33,11 @@ void reduction_cases(Cases& cases) {
     });
   }
   for (const OpKind kind : {kArgMax, kArgMin}) {
-    cases.add(std::string(name_of(kind)), 4, [&](Net& net) {
-      const Id x = any_image(net, any_channels(net), 1, 6);
+    cases.add(std::string(name_of(kind)), 6, [&](Net& net) {
+      if (net.between(0, 2) == 0) net.use_extreme_values();
+      const Id x = any_image(net, any_channels(net), 1, 9);
       const DataType index = net.one_of({DataType::kInt32, DataType::kInt64});
-      net.op(kind, {x, net.integers({}, {net.one_of({3, 3, 1})})},
+      net.op(kind, {x, net.integers({}, {net.one_of({3, -1, 1, 2})})},
              {{"output_type", static_cast<int64_t>(index)}}, index);
     });
   }

@@ -6,7 +6,8 @@
 namespace triga::cpu {
 namespace {
 
-constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra, &kLstms, &kChains};
+constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra,
+                                       &kLstms,    &kArgExtremes,  &kChains};
 
 class CpuBackend : public backend::Backend {
  public:

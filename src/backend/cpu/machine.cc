@@ -13,6 +13,7 @@ const simd::Kernels& kernels_of(Isa isa) {
   switch (isa) {
 #if defined(__x86_64__)
     case Isa::kAvx2: return simd::kAvx2;
+    case Isa::kAvx2Vnni: return simd::kAvx2Vnni;
     case Isa::kAvx512: return simd::kAvx512;
     case Isa::kAvx512Vnni: return simd::kAvx512Vnni;
 #elif defined(__aarch64__)

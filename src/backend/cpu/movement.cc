@@ -107,6 +107,17 @@ Moves plan_transpose(const ir::Graph& graph, const ir::Op& op, Isa isa) {
   return {{op.inputs[0], 0, permute::transpose(graph.input(op), order, isa)}};
 }
 
+/// Narrow integers to float32, as for an image's pixels. A cast ignores quantization.
+Moves plan_cast(const ir::Graph& graph, const ir::Op& op, Isa isa) {
+  const DataType from = graph.input(op).type;
+  if (graph.output(op).type != DataType::kFloat32 ||
+      (from != DataType::kUInt8 && from != DataType::kInt8 && from != DataType::kInt16)) {
+    return {};
+  }
+  const permute::Region all{{{graph.input(op).shape.elements(), 1, 1}}};
+  return {{op.inputs[0], 0, permute::Copy({all}, {from}, {DataType::kFloat32}, isa)}};
+}
+
 /// None for an operator of another kind, or one that the engine cannot carry out.
 Moves plan_moves(const ir::Graph& graph, const ir::Op& op, Isa isa) {
   using enum ir::OpKind;
@@ -121,6 +132,7 @@ Moves plan_moves(const ir::Graph& graph, const ir::Op& op, Isa isa) {
     case kSplit:
     case kSplitV:
     case kUnpack: return plan_split(graph, op, isa);
+    case kCast: return plan_cast(graph, op, isa);
     case kPad: return plan_pad(graph, op, isa);
     case kTranspose: return plan_transpose(graph, op, isa);
     case kSlice:

@@ -10,6 +10,8 @@ namespace triga::cpu {
 namespace {
 
 constexpr int kGroupTaps = 4;
+/// A bias that scales to this saturates whatever is added to it, and still leaves room in an int32.
+constexpr double kFarOut = 1 << 30;
 
 int period_for(const ir::Window& window, int block_bytes) {
   // Each block of a period has weights of its own, which only a long row repays.
@@ -31,12 +33,11 @@ std::unique_ptr<ByteDepthwiseStage> ByteDepthwiseStage::make(const Builder& buil
       int8_zero_point(*filter.weights) == INT8_MIN) {
     return nullptr;
   }
-  constexpr float kLargestScale = 0.5F;
   const std::vector<float>& scales = filter.weights->quantization.scales;
-  if (*std::max_element(scales.begin(), scales.end()) * builder.describe(op.inputs[0]).scale >
-      kLargestScale * builder.describe(op.outputs[0]).scale) {
-    return nullptr;
-  }
+  const double largest_scale = 1.0 * *std::max_element(scales.begin(), scales.end()) *
+                               builder.describe(op.inputs[0]).scale /
+                               builder.describe(op.outputs[0]).scale;
+  if (largest_scale * window.y.size * window.x.size * 255 * 255 > kFarOut / 2) return nullptr;
   return std::make_unique<ByteDepthwiseStage>(filter, window, machine);
 }
 
@@ -151,7 +152,9 @@ void ByteDepthwiseStage::prepare(const Chain& chain, backend::WeightCache& weigh
   prepare_epilogue(chain, true, corrections);
   for (int place = 0; place < blocks() * block_bytes_; ++place) {
     const int channel = channel_at(place);
-    bias_.push_back(static_cast<const int32_t*>(epilogue().bias)[channel]);
+    const double bias = static_cast<const int32_t*>(epilogue().bias)[channel];
+    const double limit = kFarOut / epilogue().scale[channel];
+    bias_.push_back(static_cast<int32_t>(std::clamp(bias, -limit, limit)));
     scales_.push_back(epilogue().scale[channel]);
   }
 }

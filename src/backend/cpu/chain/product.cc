@@ -66,8 +66,11 @@ Columns ProductStage::columns(const Chain& chain) const {
   const simd::Kernels& kernels = chain.machine.kernels;
   const int steps = ceil_div(matrix.depth, group(chain));
   for (const int fold : {2, 4}) {
-    if (fold <= kernels.max_fold && steps % fold == 0 &&
-        steps * matrix.segments >= kLeastSteps * fold &&
+    // An odd depth, as a first layer has, takes half a step more.
+    const bool divides = steps % fold == 0 || (fold == 2 && !has_integer_sums() && steps > 1 &&
+                                               chain.machine.vectors(2 * matrix.count) <
+                                                   2 * chain.machine.vectors(matrix.count));
+    if (fold <= kernels.max_fold && divides && steps * matrix.segments >= kLeastSteps * fold &&
         matrix.count * fold <= kernels.lanes * (fold == 2 ? kernels.tile_vectors : 1) &&
         run_pixels() >= kLeastPixels) {
       matrix.fold = fold;
@@ -157,6 +160,7 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
   job_.segments = matrix.segments;
   job_.steps = ceil_div(matrix.depth, group(chain) * matrix.fold);
   job_.fold = matrix.fold;
+  job_.ends_in_half = ceil_div(matrix.depth, group(chain)) % matrix.fold != 0;
   job_.pitch = quantizes_asymmetrically
                    ? size_of(chain.machine.kernels.operand) * round_up(window_.input_channels, 4)
                    : chain[input].pitch * window_.x.stride;

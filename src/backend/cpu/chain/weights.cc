@@ -33,6 +33,20 @@ int64_t scale_run(const ir::Tensor& tensor) {
   return tensor.shape.elements(quantization.axis + 1, tensor.shape.rank());
 }
 
+/// The columns one after another, with zeros that bring each segment to `depth`.
+template <typename T>
+std::vector<T> tidied(const Machine& machine, const T* values, DataType type,
+                      const Columns& columns, int64_t depth) {
+  const int64_t length = depth * columns.segments;
+  std::vector<T> tidy(length * columns.count);
+  const int64_t step = columns.interleaved ? columns.count : 1;
+  const permute::Region region{{{columns.count, columns.interleaved ? 1 : columns.length(), length},
+                                {columns.segments, columns.depth * step, depth},
+                                {columns.depth, step, 1}}};
+  permute::Copy({region}, {type}, {type}, machine.isa).run(values, tidy.data());
+  return tidy;
+}
+
 }  // namespace
 
 std::optional<Numerics> numerics_of(const ir::Tensor& input, const ir::Tensor& weights,
@@ -145,6 +159,12 @@ permute::Copy plan_packing(const Machine& machine, const Columns& columns, permu
 }
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns) {
+  if (columns.depth % columns.fold != 0) {
+    const Columns whole{columns.count, columns.segments, round_up(columns.depth, columns.fold),
+                        false, columns.fold};
+    return pack_floats(
+        machine, tidied(machine, values, DataType::kFloat32, columns, whole.depth).data(), whole);
+  }
   const ptrdiff_t stride = columns.length() / columns.fold * machine.kernels.lanes * sizeof(float);
   PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.fold) * stride),
                        stride};
@@ -159,14 +179,7 @@ PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Colu
   const int64_t length = depth * columns.segments;
   std::vector<int8_t> tidy;
   if (columns.interleaved || depth != columns.depth) {
-    tidy.resize(length * columns.count);
-    const int64_t step = columns.interleaved ? columns.count : 1;
-    const permute::Region region{
-        {{columns.count, columns.interleaved ? 1 : columns.length(), length},
-         {columns.segments, columns.depth * step, depth},
-         {columns.depth, step, 1}}};
-    permute::Copy({region}, {DataType::kInt8}, {DataType::kInt8}, machine.isa)
-        .run(values, tidy.data());
+    tidy = tidied(machine, values, DataType::kInt8, columns, depth);
     values = tidy.data();
   }
   const ptrdiff_t stride = length / columns.fold * machine.kernels.lanes;

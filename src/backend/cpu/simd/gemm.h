@@ -70,8 +70,7 @@ __attribute__((noinline)) void gemm_tiles(const Gemm& job, const GemmRun& run, i
     do {
       const std::byte* low = run.segments[segment] + first * pitch;
       const std::byte* high = M > 4 ? low + 4 * pitch : low;
-      const std::byte* const end = right + ptrdiff_t{job.steps} * Arithmetic::kRightBytes;
-      do {
+      const auto step = [&](auto words) TRIGA_LAMBDA {
         asm(""
             : "+r"(low), "+r"(high), "+r"(right), "+r"(pitch), "+r"(three_pitches), "+r"(stride));
         decltype(Arithmetic::right(right)) weights[V];
@@ -80,7 +79,7 @@ __attribute__((noinline)) void gemm_tiles(const Gemm& job, const GemmRun& run, i
         each<M, 1>([&](int m, int) TRIGA_LAMBDA {
           const std::byte* row =
               (m < 4 ? low : high) + (m % 4 == 3 ? three_pitches : m % 4 * pitch);
-          const auto left = Arithmetic::left(repeat_words<Fold>(row));
+          const auto left = Arithmetic::left(repeat_words<words>(row));
           each<1, V>([&](int, int v) TRIGA_LAMBDA {
             folded[m][v] = Arithmetic::add(folded[m][v], left, weights[v]);
           });
@@ -92,7 +91,13 @@ __attribute__((noinline)) void gemm_tiles(const Gemm& job, const GemmRun& run, i
         low += 4 * Fold;
         if constexpr (M > 4) high += 4 * Fold;
         right += Arithmetic::kRightBytes;
-      } while (right != end);
+      };
+      const bool ends_in_half = Fold == 2 && job.ends_in_half;
+      const std::byte* const end =
+          right + ptrdiff_t{job.steps - ends_in_half} * Arithmetic::kRightBytes;
+      do step(Int<Fold>{});
+      while (right != end);
+      if (ends_in_half) step(Int<1>{});
     } while (++segment < job.segments);
 
     Sum sums[M][kResults];

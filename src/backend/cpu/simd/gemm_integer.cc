@@ -16,18 +16,23 @@ namespace {
 // Without a dot product the left side is widened to 16 bits. PMADDUBSW would be a third faster,
 // but saturates on ordinary weights.
 struct Multiplier {
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 #if defined(__AVX512VNNI__)
+#define TRIGA_DOT "vpdpbusd %2, %1, %0"
+#else
+#define TRIGA_DOT "%{vex%} vpdpbusd %2, %1, %0"
+#endif
   static constexpr Encoding kOperand = Encoding::kU8;
   static constexpr int kGroup = 4;
   static TRIGA_INLINE I32 left(I32 bits) { return bits; }
   static TRIGA_INLINE I32 right(const std::byte* from) { return load<I32>(from); }
   static TRIGA_INLINE I32 add(I32 sum, I32 a, I32 b) {
     // GCC 12 copies the sums round the intrinsic.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    asm(TRIGA_DOT : "+v"(sum) : "v"(a), "v"(b));
     return sum;
   }
   static TRIGA_INLINE I32 add_from(I32 sum, I32 a, const std::byte* b) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "m"(*reinterpret_cast<const I32*>(b)));
+    asm(TRIGA_DOT : "+v"(sum) : "v"(a), "m"(*reinterpret_cast<const I32*>(b)));
     return sum;
   }
 #elif defined(__ARM_FEATURE_DOTPROD)

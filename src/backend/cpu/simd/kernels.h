@@ -87,6 +87,9 @@ struct Gemm {
   /// For a few columns, which would leave lanes idle: each has this many neighbouring lanes, and a
   /// step takes as many groups. With 2 the columns fill at most a tile, and with 4 a vector.
   int fold = 1;
+  /// With a fold of 2: a segment's last step has just one group, and zeros in the weights of the
+  /// other.
+  bool ends_in_half = false;
   ptrdiff_t pitch = 0;
   /// Starts on a vector.
   Span columns;
@@ -166,7 +169,7 @@ struct ByteDepthwise {
   ptrdiff_t group_stride = 0;
   int parts = 1;
   const int32_t* bias = nullptr;
-  /// Below 1, so that no result overflows.
+  /// Scaled sums must fit in an int32.
   const float* scale = nullptr;
   /// The weights repeat after this many bytes of output, and the taps then move on by `input_step`.
   int period = 0;

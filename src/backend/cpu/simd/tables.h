@@ -8,6 +8,7 @@ namespace triga::cpu::simd {
 extern const Kernels kBaseline;
 #if defined(__x86_64__)
 extern const Kernels kAvx2;
+extern const Kernels kAvx2Vnni;
 extern const Kernels kAvx512;
 extern const Kernels kAvx512Vnni;
 #elif defined(__aarch64__)
