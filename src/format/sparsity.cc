@@ -184,7 +184,9 @@ ir::Constant sparse_constant(const Record& sparsity, const ir::Tensor& tensor,
         std::fill_n(dense.data(), size, std::byte{0});
         Scatter{levels, bits, values.data(), dense.data()}.visit(0, 0, 0);
         return Bytes(std::move(dense));
-      });
+      },
+      static_cast<float>(nodes) /
+          static_cast<float>(std::max<int64_t>(tensor.shape.elements(), 1)));
 }
 
 }  // namespace triga::format

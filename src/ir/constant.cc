@@ -8,6 +8,7 @@ namespace triga::ir {
 struct Constant::State {
   Bytes stored;
   std::function<Bytes()> compute;
+  float density = 1;
   std::mutex mutex;
   std::weak_ptr<const Bytes> computed;
 };
@@ -16,11 +17,14 @@ Constant::Constant(Bytes bytes) : state_(std::make_shared<State>()) {
   state_->stored = std::move(bytes);
 }
 
-Constant Constant::deferred(std::function<Bytes()> compute) {
+Constant Constant::deferred(std::function<Bytes()> compute, float density) {
   Constant constant{Bytes()};
   constant.state_->compute = std::move(compute);
+  constant.state_->density = density;
   return constant;
 }
+
+float Constant::density() const { return state_->density; }
 
 Bytes Constant::pin() const {
   if (!state_->compute) return state_->stored;

@@ -17,12 +17,16 @@ class Constant {
 
   /// A value that `compute` makes when it is pinned, and that is freed when the last pin goes.
   /// Unpacked weights (float16, sparse) so take memory only while a kernel packs or uses them.
-  static Constant deferred(std::function<Bytes()> compute);
+  static Constant deferred(std::function<Bytes()> compute, float density = 1);
 
   explicit operator bool() const { return state_ != nullptr; }
 
   /// The bytes, which stay valid while the result lives.
   Bytes pin() const;
+
+  /// The share of its values that a sparse file stores, and else 1. It is known without reading
+  /// them, and only says what is likely to be fast.
+  float density() const;
 
   /// Equal among the copies of one constant, and unique while any of them lives.
   const void* identity() const { return state_.get(); }

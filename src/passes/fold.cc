@@ -98,11 +98,12 @@ ir::Constant unpacked(const ir::Graph& graph, const ir::Op& op) {
     case kReshape:
     case kSqueeze:
       // A new identity, because packed weights are found by identity and depend on the shape.
-      return ir::Constant::deferred([source] { return source.pin(); });
+      return ir::Constant::deferred([source] { return source.pin(); }, source.density());
     case kCast:
     case kDequantize:
       if (input.type == DataType::kFloat16 && graph.output(op).type == DataType::kFloat32) {
-        return ir::Constant::deferred([source] { return widened_halves(source.pin()); });
+        return ir::Constant::deferred([source] { return widened_halves(source.pin()); },
+                                      source.density());
       }
       [[fallthrough]];
     case kTranspose:

@@ -113,6 +113,14 @@ void convolution_cases(Cases& cases) {
     cases.add("tanh", [](Net& net) {
       net.conv(any_image(net, 8), {.channels = 9, .activation = Activation::kTanh});
     });
+    cases.add("sparse", 10, [](Net& net) {
+      net.store_weights_as(
+          {.type = DataType::kFloat32, .density = net.one_of({0.02F, 0.2F, 0.4F})});
+      const Id x = any_image(net, net.one_of({any_channels(net), 96, 97, 200}), 5, 13);
+      net.conv(x, {.channels = net.one_of({any_channels(net), any_channels(net), 130}),
+                   .activation = net.any_clamp(),
+                   .bias = net.between(0, 3) > 0});
+    });
     cases.add("hybrid", 2, [](Net& net) {
       net.store_weights_as({DataType::kInt8, net.between(0, 1) == 1});
       net.conv(any_image(net, 12), {.channels = 17, .size = 3});

@@ -216,6 +216,11 @@ void block_cases(Cases& cases) {
         return net.conv(x, layer);
     }
   });
+  cases.add("sparse block", cases.is_float() ? 4 : 0, [](Net& net) {
+    net.store_weights_as({.type = DataType::kFloat32, .density = 0.3F});
+    const Id x = net.input({1, net.between(10, 40), net.between(10, 15), net.one_of({8, 17})});
+    inverted_residual(net, x, net.between(1, 2), net.one_of({-1, 2, 3}));
+  });
   cases.add("padded channels", [](Net& net) {
     net.conv(net.pad(any_image(net, 5), {0, 0, 1, 1, 1, 1, 1, 2}), {.channels = 8, .size = 3});
   });

@@ -157,7 +157,18 @@ Net::Id Net::integers(const ir::Shape& shape, const std::vector<int32_t>& values
 Net::Id Net::weights(const ir::Shape& shape, int channel_axis, int64_t depth) {
   const double reach = 2 / std::sqrt(static_cast<double>(depth));
   const DataType type = weight_format_.type;
-  if (type == DataType::kFloat32) return constant(shape, -reach, reach);
+  if (type == DataType::kFloat32) {
+    const float density = weight_format_.density;
+    if (density == 1) return constant(shape, -reach, reach);
+    std::vector<double> values(shape.elements());
+    for (double& value : values)
+      value = real_between(0, 1) < density ? real_between(-reach, reach) : 0;
+    const Bytes bytes = store(type, values);
+    const Id id = builder_.constant(shape, type, bytes);
+    builder_.graph().tensors[id].constant =
+        ir::Constant::deferred([bytes] { return bytes; }, density);
+    return known(id);
+  }
 
   const ir::Range<int64_t> range = ir::range_of(type);
   int64_t groups = weight_format_.per_channel ? shape[channel_axis] : 1;

@@ -39,6 +39,8 @@ struct WeightFormat {
   int block_size = 0;
   /// The largest magnitude that is stored, where that is less than the type allows.
   int limit = 1 << 16;
+  /// For float32: the share that is not zero.
+  float density = 1;
 };
 
 /// Builds a seeded graph in one element type, and computes its tensors on the way. It quantizes as

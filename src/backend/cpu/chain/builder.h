@@ -14,6 +14,8 @@ namespace triga::cpu {
 struct Variation {
   /// Replaces the direct form of the chain's one convolution.
   const simd::Winograd* winograd = nullptr;
+  /// Skips the zeros in the weights of each `is_sparse_layer`.
+  bool is_sparse = false;
 };
 
 /// A tensor as the chain has it. Padding is not carried out: it waits for a reader that can apply

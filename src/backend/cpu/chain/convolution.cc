@@ -188,6 +188,12 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
   if (builder.variation.winograd != nullptr)
     return !is_depthwise && add_winograd(builder, op, *filter, *window, operand->value);
 
+  const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
+  if (builder.variation.is_sparse && is_sparse_layer(builder.graph, op)) {
+    return operand->is_plain() &&
+           builder.add(make_sparse_product(builder, *filter, operand->value), op, grid);
+  }
+
   auto stage = std::make_unique<ProductStage>(*filter, *window);
   stage->has_interleaved_weights = is_depthwise;
   std::optional<ValueId> input = operand->value;
@@ -205,8 +211,7 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
   }
   if (!input) return false;
   stage->read(builder, *input);
-  return builder.add(std::move(stage), op,
-                     {window->batch, window->y.output, window->x.output, window->output_channels});
+  return builder.add(std::move(stage), op, grid);
 }
 
 bool lower_transposed_convolution(Builder& builder, const ir::Op& op) {

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/chain/chain_kernel.h"
 #include "backend/cpu/chain/lowering.h"
+#include "backend/cpu/chain/product.h"
 #include "backend/cpu/family.h"
 
 // Which sets of operators are offered as chains. A set grows backwards from its last operator, and
@@ -88,10 +89,14 @@ std::optional<int> replaceable_input(const Chain& chain, const backend::Offer& o
   return {};
 }
 
-/// The direct form, then each of Winograd's for a set whose one heavy operator has its window.
+/// The direct form, the sparse one, and each of Winograd's for a set whose one heavy operator has
+/// its window.
 std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& graph,
                                      std::span<const ir::OpId> ops) {
   std::vector<Variation> variations(1);
+  if (std::any_of(ops.begin(), ops.end(),
+                  [&](ir::OpId op) { return is_sparse_layer(graph, graph.ops[op]); }))
+    variations.push_back({.is_sparse = true});
   const auto is_heavy = [&](ir::OpId op) { return role_of(graph.ops[op].kind) == Role::kHeavy; };
   if (std::count_if(ops.begin(), ops.end(), is_heavy) != 1) return variations;
   const ir::Op& op = graph.ops[*std::find_if(ops.begin(), ops.end(), is_heavy)];

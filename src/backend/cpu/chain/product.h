@@ -74,6 +74,10 @@ class ProductStage : public FilterStage {
 /// Null unless the weights are blockwise int4, stored by output channel, and the rows are few.
 std::unique_ptr<Stage> make_nibble_product(Builder& builder, const Filter& filter, ValueId input);
 
+/// A pointwise float convolution whose file stores few of its weights.
+bool is_sparse_layer(const ir::Graph& graph, const ir::Op& op);
+std::unique_ptr<Stage> make_sparse_product(Builder& builder, const Filter& filter, ValueId input);
+
 /// Rounds a float image as a hybrid convolution does its input: to 8 bits, by its whole range.
 std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric);
 

@@ -135,6 +135,7 @@ const Kernels TRIGA_TABLE = {
     .gemm_float = TRIGA_SIMD::gemm_float,
     .gemm_integer = TRIGA_SIMD::gemm<TRIGA_SIMD::IntegerArithmetic>,
     .gemm_nibbles = TRIGA_SIMD::gemm_nibbles,
+    .gemm_sparse = TRIGA_SIMD::gemm_sparse,
     .depthwise = TRIGA_SIMD::depthwise,
     .depthwise_bytes = TRIGA_DEPTHWISE_BYTES,
     .map = TRIGA_SIMD::map,

@@ -125,6 +125,48 @@ struct NibbleGemm {
   Destination to;
 };
 
+/// A sparse product takes this many input channels at a time, which then stay in the nearest cache.
+inline constexpr int kSparseChunk = 96;
+/// It sums for this many columns at once, of which one slab of columns has whole groups.
+inline constexpr int kSparseGroup = 4;
+inline constexpr int kSparseSlab = 64;
+/// The pixels that it takes at a time, in vectors, where there are 32 registers.
+inline constexpr int kSparseVectors = 4;
+
+struct SparseTerm {
+  /// The channel within the chunk, times the bytes of kSparseVectors vectors.
+  int32_t offset;
+  float weight;
+};
+
+/// Columns with about as many weights in one chunk.
+struct SparseGroup {
+  int32_t columns[kSparseGroup];
+  /// Each step has a term for each column.
+  const SparseTerm* terms;
+  int32_t steps;
+};
+
+/// A product of floats that skips the zeros of its weights. Pixels are transposed into the lanes,
+/// so that any weight multiplies a whole vector.
+struct SparseGemm {
+  /// For each chunk, a group for every kSparseGroup columns. A slab's groups hold that slab's
+  /// columns.
+  const SparseGroup* groups = nullptr;
+  int chunk_groups = 0;
+  int depth = 0;
+  /// Starts on a slab.
+  Span columns;
+  Epilogue epilogue;
+  /// Of one segment each.
+  const GemmRun* runs = nullptr;
+  int run_count = 0;
+  ptrdiff_t pitch = 0;
+  /// Room for kSparseVectors vectors for each channel of a chunk, and each column up to a whole
+  /// vector.
+  std::byte* work = nullptr;
+};
+
 /// An input row under a depthwise window. For the general kernel, one tap.
 struct DepthwiseRow {
   /// Column 0, as floats. Pixels are padded to whole vectors.
@@ -413,6 +455,7 @@ struct Kernels {
   void (*gemm_float)(const Gemm&);
   void (*gemm_integer)(const Gemm&);
   void (*gemm_nibbles)(const NibbleGemm&);
+  void (*gemm_sparse)(const SparseGemm&);
   void (*depthwise)(const Depthwise&);
   /// Null without a dot product.
   void (*depthwise_bytes)(const ByteDepthwise&);

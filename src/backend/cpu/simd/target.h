@@ -55,6 +55,7 @@ constexpr int larger(int a, int b) { return a > b ? a : b; }
 
 void gemm_float(const Gemm& job);
 void gemm_nibbles(const NibbleGemm& job);
+void gemm_sparse(const SparseGemm& job);
 void depthwise(const Depthwise& job);
 void map(const Map& job);
 void recode(const std::byte* from, Format from_format, std::byte* to, Format to_format, int count);
