@@ -4,6 +4,7 @@ namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
 constexpr int kMostVectors = kTilePixels * kTileVectors >= 16 ? kSparseVectors : 3;
+constexpr int kPrefetchBytes = 1024;
 /// From one transposed channel to the next.
 constexpr ptrdiff_t kLineBytes = kSparseVectors * kVectorBytes;
 
@@ -63,6 +64,8 @@ void multiply(const SparseGroup* group, const SparseGroup* end, const float* bia
     }
     const SparseTerm* const last = group->terms + group->steps * kSparseGroup;
     for (const SparseTerm* term = group->terms; term != last; term += kSparseGroup) {
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(term) + kPrefetchBytes));
       each<kSparseGroup, 1>([&](int c, int) TRIGA_LAMBDA {
         const std::byte* line = lines + term[c].offset;
         // An indexed operand would cost Intel's cores a second slot.
