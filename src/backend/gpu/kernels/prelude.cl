@@ -110,7 +110,10 @@ typedef float4 real4;
 #define ROLLED _Pragma("unroll 1")
 
 // A GPU must unroll whatever indexes its registers. A CPU only compiles that several times slower.
+// It serves for checking rather than for speed, so it also rounds each product as LiteRT's reference
+// does, and near ties in a pool with indices fall the same way.
 #if defined(__OPENCL_VERSION__) && (defined(__x86_64__) || defined(__aarch64__))
+#pragma OPENCL FP_CONTRACT OFF
 #define UNROLL_ON_GPU ROLLED
 #else
 #define UNROLL_ON_GPU UNROLL
