@@ -9,8 +9,8 @@
 #include <immintrin.h>
 #endif
 
-// Vectors as rows of 16-byte lanes. Shuffles stay inside a lane, where every instruction set has
-// cheap ones, and loads and stores move data between lanes.
+// Vectors as rows of 16-byte lanes. Shuffles of elements stay inside a lane, where every
+// instruction set has cheap ones, and only whole lanes move between lanes.
 //
 // Like the kernels over it, this header is compiled once per instruction set. All of it therefore
 // has internal linkage and calls no inline function from elsewhere, of which the linker might keep
@@ -77,7 +77,64 @@ struct Lanes {
     return shuffle<Pick>(a, b, std::make_integer_sequence<int, kPerVector>());
   }
 
+  /// Lane i is lane `Pick(i)` of `v`, counted through all its vectors.
+  template <int kCount, typename Pick>
+  [[gnu::always_inline]] static Vector pick_lanes(const Vector (&v)[kCount], Pick) {
+    Words result = (Words)v[Pick()(0) / kLanes];
+    [&]<int... kFrom>(std::integer_sequence<int, kFrom...>) {
+      ((result = take_lanes<Pick, kFrom>(result, (Words)v[kFrom],
+                                         std::make_integer_sequence<int, 2 * kLanes>())),
+       ...);
+    }
+    (std::make_integer_sequence<int, kCount>());
+    return (Vector)result;
+  }
+
+  /// Lane j of vector i changes places with lane i of vector j.
+  [[gnu::always_inline]] static void transpose_lanes(Vector (&v)[kLanes]) {
+#pragma GCC unroll 2
+    for (int round = 1; round < kLanes; round *= 2) {
+      Vector next[kLanes];
+#pragma GCC unroll 2
+      for (int i = 0; i < kLanes / 2; ++i) {
+        const Vector pair[] = {v[2 * i], v[2 * i + 1]};
+        next[i] = pick_lanes(pair, [](int lane) { return 2 * lane; });
+        next[i + kLanes / 2] = pick_lanes(pair, [](int lane) { return 2 * lane + 1; });
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < kLanes; ++i) v[i] = next[i];
+    }
+  }
+
  private:
+  using Words [[gnu::vector_size(kVectorBytes)]] = int64_t;
+
+  /// One step of `pick_lanes`: the lanes that come from vector kFrom, which is `b`, join those that
+  /// `a` has. Before the first such step, `a` is the vector that lane 0 comes from, as it was.
+  template <typename Pick, int kFrom, int... kWords>
+  [[gnu::always_inline]] static Words take_lanes(Words a, Words b,
+                                                 std::integer_sequence<int, kWords...>) {
+    constexpr int kFirst = Pick()(0) / kLanes;
+    constexpr auto is_used = [](int from) {
+      return from != kFirst && ((Pick()(kWords / 2) / kLanes == from) || ...);
+    };
+    constexpr auto source = [is_used](int word) {
+      bool is_sorted = false;
+      for (int from = 0; from < kFrom; ++from) is_sorted |= is_used(from);
+      const int vector = Pick()(word / 2) / kLanes;
+      const int place = Pick()(word / 2) % kLanes * 2 + word % 2;
+      return vector == kFrom ? 2 * kLanes + place : is_sorted ? word : place;
+    };
+    constexpr bool is_alone = kFrom == kFirst && ((Pick()(kWords / 2) / kLanes == kFirst) && ...);
+    if constexpr (!is_used(kFrom) && !is_alone) return a;
+#if defined(__clang__)
+    return __builtin_shufflevector(a, b, source(kWords)...);
+#else
+    constexpr Words kIndices = {source(kWords)...};
+    return __builtin_shuffle(a, b, kIndices);
+#endif
+  }
+
   template <typename Pick>
   static constexpr int index(int place) {
     const int picked = Pick()(place % kPerLane);

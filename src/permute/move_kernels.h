@@ -88,6 +88,13 @@ template <int kBlock, typename Body>
   for (int64_t at = 0; at < size; at += kBlock) body(at + kBlock <= size ? at : size - kBlock);
 }
 
+/// Calls `body<i>()` for each i below kCount.
+template <int kCount, typename Body>
+[[gnu::always_inline]] inline void unrolled(const Body& body) {
+  [&]<int... i>(std::integer_sequence<int, i...>) { (body.template operator()<i>(), ...); }
+  (std::make_integer_sequence<int, kCount>());
+}
+
 /// Asks for a line that will soon be wanted. The hardware follows only a few streams, and a
 /// transposition has one for each plane. The address may be past the buffer, and is never read.
 inline void prefetch(const std::byte* base, int64_t ahead) {
@@ -104,17 +111,24 @@ template <typename T, int kCount>
 [[gnu::flatten]] void split(const std::byte* from, std::byte* to, const Tile& shared) {
   using L = Lanes<T>;
   const Tile tile = shared;
-  const int64_t step = kCount == L::kPerLane ? tile.from_column : kLaneBytes;
+
   const int64_t lane_step = L::kPerLane * tile.from_column;
-  int64_t next_tile = tile.columns * tile.from_column;
+
   for_each_block<kCount>(tile.rows, [&](int64_t channel) {
     for_each_block<L::kPerVector>(tile.columns, [&](int64_t pixel) {
       const std::byte* pixels = from + pixel * tile.from_column + channel * sizeof(T);
       typename L::Vector v[kCount];
+      if constexpr (kCount < L::kPerLane) {
+        typename L::Vector whole[kCount];
+        unrolled<kCount>([&]<int i>() { whole[i] = L::load(pixels + i * kVectorBytes); });
+        unrolled<kCount>([&]<int i>() {
+          v[i] = L::pick_lanes(whole, [](int lane) { return lane * kCount + i; });
+        });
+      } else {
 #pragma GCC unroll 16
-      for (int i = 0; i < kCount; ++i, pixels += step) {
-        v[i] = L::load_lanes([&](int lane) { return pixels + lane * lane_step; });
-        if (sizeof(T) >= 4 && kCount == L::kPerLane) prefetch(from, next_tile += kVectorBytes);
+        for (int i = 0; i < kCount; ++i, pixels += tile.from_column) {
+          v[i] = L::load_lanes([&](int lane) { return pixels + lane * lane_step; });
+        }
       }
       Weave<T, kCount>::to_planes(v);
       std::byte* plane = to + channel * tile.to_row + pixel * sizeof(T);
@@ -147,14 +161,12 @@ template <typename T, int kCount>
   for_each_block<L::kPerVector>(tile.rows, [&](int64_t pixel) {
     typename L::Vector v[kCount];
     load_as_pixels<T>(from + pixel * sizeof(T), tile.from_column, v);
-#pragma GCC unroll 16
-    for (int i = 0; i < kCount; ++i) {
-      L::store(to + pixel * tile.to_row + i * kVectorBytes, L::load_lanes([&](int lane) {
+    unrolled<kCount>([&]<int i>() {
+      L::store(to + pixel * tile.to_row + i * kVectorBytes, L::pick_lanes(v, [](int lane) {
                  const int nth = i * kLanes + lane;
-                 return reinterpret_cast<const std::byte*>(&v[nth % kCount]) +
-                        nth / kCount * kLaneBytes;
+                 return nth % kCount * kLanes + nth / kCount;
                }));
-    }
+    });
   });
 }
 
@@ -176,33 +188,62 @@ template <typename T>
   });
 }
 
-/// Planes to pixels of at least a vector. Lanes change vectors on the stack, since a store that
-/// misses the cache costs as much for a lane as for a whole vector.
+/// Transposes a square of a vector's side, and prefetches so far ahead of each side's rows. Narrow
+/// elements pass through the stack, and have no loads to spare for that.
+template <typename T>
+[[gnu::always_inline]] inline void transpose_square(const std::byte* from, int64_t from_stride,
+                                                    int64_t from_ahead, std::byte* to,
+                                                    int64_t to_stride, int64_t to_ahead) {
+  using L = Lanes<T>;
+  typename L::Vector groups[kLanes][L::kPerLane];
+#pragma GCC unroll 4
+  for (auto& group : groups) {
+#pragma GCC unroll 16
+    for (int i = 0; i < L::kPerLane; ++i, from += from_stride) {
+      group[i] = L::load(from);
+      if (sizeof(T) >= 4) prefetch(from, from_ahead);
+      asm("" : "+r"(from));
+    }
+    Weave<T, L::kPerLane>::to_pixels(group);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < L::kPerLane; ++i, to += to_stride) {
+    typename L::Vector rows[kLanes];
+    unrolled<kLanes>([&]<int lane>() { rows[lane] = groups[lane][i]; });
+    L::transpose_lanes(rows);
+    unrolled<kLanes>([&]<int lane>() {
+      std::byte* row = to + lane * L::kPerLane * to_stride;
+      prefetch(row, to_ahead);
+      L::store(row, rows[lane]);
+    });
+    asm("" : "+r"(to));
+  }
+}
+
+/// Planes to pixels of at least a vector.
 template <typename T>
 [[gnu::flatten]] void merge_vectors(const std::byte* from, std::byte* to, const Tile& shared) {
-  using L = Lanes<T>;
+  constexpr int kSide = Lanes<T>::kPerVector;
   const Tile tile = shared;
-  for_each_block<L::kPerVector>(tile.rows, [&](int64_t pixel) {
-    for_each_block<L::kPerVector>(tile.columns, [&](int64_t channel) {
-      typename L::Vector groups[kLanes][L::kPerLane];
-#pragma GCC unroll 1
-      for (int group = 0; group < kLanes; ++group) {
-        const int64_t first = channel + group * L::kPerLane;
-        load_as_pixels<T>(from + first * tile.from_column + pixel * sizeof(T), tile.from_column,
-                          groups[group]);
-      }
-      std::byte* pixels = to + pixel * tile.to_row + channel * sizeof(T);
-#pragma GCC unroll 1
-      for (int lane = 0; lane < kLanes; ++lane) {
-#pragma GCC unroll 16
-        for (int i = 0; i < L::kPerLane; ++i, pixels += tile.to_row) {
-          if (sizeof(T) >= 4) prefetch(pixels, L::kPerVector * tile.to_row);
-          L::store(pixels, L::load_lanes([&](int group) {
-                     return reinterpret_cast<const std::byte*>(&groups[group][i]) +
-                            lane * kLaneBytes;
-                   }));
-        }
-      }
+  for_each_block<kSide>(tile.rows, [&](int64_t pixel) {
+    for_each_block<kSide>(tile.columns, [&](int64_t channel) {
+      transpose_square<T>(from + channel * tile.from_column + pixel * sizeof(T), tile.from_column,
+                          kLine, to + pixel * tile.to_row + channel * sizeof(T), tile.to_row,
+                          kSide * tile.to_row);
+    });
+  });
+}
+
+/// Pixels of at least a vector to planes.
+template <typename T>
+[[gnu::flatten]] void split_vectors(const std::byte* from, std::byte* to, const Tile& shared) {
+  constexpr int kSide = Lanes<T>::kPerVector;
+  const Tile tile = shared;
+  for_each_block<kSide>(tile.rows, [&](int64_t channel) {
+    for_each_block<kSide>(tile.columns, [&](int64_t pixel) {
+      transpose_square<T>(from + pixel * tile.from_column + channel * sizeof(T), tile.from_column,
+                          tile.columns * tile.from_column,
+                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row, 2 * kLine);
     });
   });
 }
@@ -221,6 +262,7 @@ template <typename T>
 Kernel splitter(const Tile& tile) {
   using L = Lanes<T>;
   if (tile.columns < L::kPerVector) return nullptr;
+  if (tile.rows >= L::kPerVector) return split_vectors<T>;
   if (tile.rows >= L::kPerLane) return split<T, L::kPerLane>;
   const bool dense = tile.from_column == tile.rows * tile.bytes;
   return dense ? dense_weaver<T, L::kPerLane>(true, tile.rows) : nullptr;

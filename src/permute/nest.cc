@@ -105,6 +105,13 @@ Tile take_tile(std::vector<Axis>& axes, int from_bytes, int to_bytes) {
           rows.to_stride, columns.to_stride, from_bytes};
 }
 
+/// A wide transposition has a stream for each plane, which is only fast in runs of many lines.
+int64_t moved_elements(const Tile& whole, int bytes) {
+  const bool is_wide =
+      whole.from_column != whole.bytes && std::min(whole.rows, whole.columns) >= kTileSide;
+  return is_wide ? kTileBytes : kTileBytes / bytes;
+}
+
 /// The rows and columns of the tiles that `whole` is cut into.
 std::pair<int64_t, int64_t> tile_size(const Tile& whole, int64_t elements) {
   const auto fit = [&](int64_t size, int64_t other) {
@@ -231,7 +238,7 @@ std::vector<Nest> plan_nests(const Region& region, Element from, Element to, Isa
 
   const Tile whole = take_tile(axes, from_bytes, to_bytes);
   const auto [tile_rows, tile_columns] =
-      tile_size(whole, converts ? kStagedElements : kTileBytes / to_bytes);
+      tile_size(whole, converts ? kStagedElements : moved_elements(whole, to_bytes));
   std::vector<Nest> nests;
   for (const Run& rows : runs_of(whole.rows, tile_rows)) {
     for (const Run& columns : runs_of(whole.columns, tile_columns)) {
