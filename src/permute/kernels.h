@@ -21,6 +21,8 @@ struct Tile {
   /// The quantization of a conversion's integer side.
   float scale = 1;
   int32_t zero_point = 0;
+  /// Whether the whole copy is too large to stay in cache, so that stores may go past it.
+  bool streams = false;
 };
 
 using Kernel = void (*)(const std::byte* from, std::byte* to, const Tile& tile);

@@ -42,6 +42,20 @@ struct Lanes {
 
   static void store(std::byte* to, Vector vector) { std::memcpy(to, &vector, sizeof vector); }
 
+  /// Past the caches, which saves reading the line first. For a vector that is one whole line.
+  static void stream([[maybe_unused]] std::byte* to, [[maybe_unused]] Vector vector) {
+#if defined(__AVX512BW__)
+    _mm512_stream_si512((__m512i*)to, (__m512i)vector);
+#endif
+  }
+
+  /// Orders what was streamed before later stores.
+  static void end_streaming() {
+#if defined(__AVX512BW__)
+    _mm_sfence();
+#endif
+  }
+
   /// Lane i comes from `address(i)`.
   template <typename Address>
   static Vector load_lanes(const Address& address) {

@@ -193,8 +193,11 @@ template <typename T>
 template <typename T>
 [[gnu::always_inline]] inline void transpose_square(const std::byte* from, int64_t from_stride,
                                                     int64_t from_ahead, std::byte* to,
-                                                    int64_t to_stride, int64_t to_ahead) {
+                                                    int64_t to_stride, int64_t to_ahead,
+                                                    bool may_stream) {
   using L = Lanes<T>;
+  const bool streams = kVectorBytes == kLine && may_stream &&
+                       (reinterpret_cast<uintptr_t>(to) | to_stride) % kLine == 0;
   typename L::Vector groups[kLanes][L::kPerLane];
 #pragma GCC unroll 4
   for (auto& group : groups) {
@@ -213,6 +216,7 @@ template <typename T>
     L::transpose_lanes(rows);
     unrolled<kLanes>([&]<int lane>() {
       std::byte* row = to + lane * L::kPerLane * to_stride;
+      if (streams) return L::stream(row, rows[lane]);
       prefetch(row, to_ahead);
       L::store(row, rows[lane]);
     });
@@ -229,9 +233,10 @@ template <typename T>
     for_each_block<kSide>(tile.columns, [&](int64_t channel) {
       transpose_square<T>(from + channel * tile.from_column + pixel * sizeof(T), tile.from_column,
                           kLine, to + pixel * tile.to_row + channel * sizeof(T), tile.to_row,
-                          kSide * tile.to_row);
+                          kSide * tile.to_row, tile.streams);
     });
   });
+  if (tile.streams) Lanes<T>::end_streaming();
 }
 
 /// Pixels of at least a vector to planes.
@@ -243,9 +248,11 @@ template <typename T>
     for_each_block<kSide>(tile.columns, [&](int64_t pixel) {
       transpose_square<T>(from + pixel * tile.from_column + channel * sizeof(T), tile.from_column,
                           tile.columns * tile.from_column,
-                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row, 2 * kLine);
+                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row, 2 * kLine,
+                          tile.streams);
     });
   });
+  if (tile.streams) Lanes<T>::end_streaming();
 }
 
 /// The kernel for dense pixels of kCount channels or fewer, if there is one.

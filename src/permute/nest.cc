@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t kTileBytes = 16 * 1024;
 /// The short side of a transposed tile: a cache line of the smallest elements.
 constexpr int64_t kTileSide = 64;
+/// A copy that reads and writes more than this leaves little of its result in any cache.
+constexpr int64_t kCachedBytes = 16 << 20;
 /// Rows shorter than this are made dense before they are converted.
 constexpr int64_t kShortRow = 32;
 
@@ -236,7 +238,10 @@ std::vector<Nest> plan_nests(const Region& region, Element from, Element to, Isa
   axes = simplified(std::move(axes));
   if (!converts && !region.zeros) from_bytes = to_bytes = widen_elements(axes, to_bytes);
 
-  const Tile whole = take_tile(axes, from_bytes, to_bytes);
+  int64_t touched = from_bytes + to_bytes;
+  for (const Axis& axis : axes) touched *= axis.size;
+  Tile whole = take_tile(axes, from_bytes, to_bytes);
+  whole.streams = touched > kCachedBytes;
   const auto [tile_rows, tile_columns] =
       tile_size(whole, converts ? kStagedElements : moved_elements(whole, to_bytes));
   std::vector<Nest> nests;

@@ -31,6 +31,18 @@ TEST(Permute, TransposesByTheGivenOrder) {
   EXPECT_THAT(copied<int>(copy, kOneToSix, 6), ElementsAre(1, 4, 2, 5, 3, 6));
 }
 
+TEST(Permute, TransposesPastTheCachesWhetherOrNotLinesAreWhole) {
+  for (const auto& [rows, columns] : {std::pair{64, 36000}, {36000, 64}, {36001, 65}}) {
+    const size_t count = size_t{1} * rows * columns;
+    const AlignedBuffer from(count * sizeof(int)), to(count * sizeof(int));
+    std::iota(from.as<int>(), from.as<int>() + count, 0);
+    transpose(integers({rows, columns}), std::array{1, 0}).run(from.data(), to.data());
+    int wrong = 0;
+    for (size_t i = 0; i < count; ++i) wrong += to.as<int>()[i] != i % rows * columns + i / rows;
+    EXPECT_EQ(wrong, 0) << rows << " x " << columns;
+  }
+}
+
 TEST(Permute, ExtractsABackwardSlice) {
   const Copy copy = extract(integers({2, 3}), {.begin = {0, 2}, .step = {1, -2}, .count = {2, 2}});
   EXPECT_THAT(copied<int>(copy, kOneToSix, 4), ElementsAre(3, 1, 6, 4));
