@@ -3,6 +3,7 @@
 
     tuning.py MODEL...                predicted against measured, and tuned against untuned
     tuning.py --executors MODEL...    the tuned parallel plan against the tuned linear one
+    tuning.py --backends A,B MODEL... tuned on all of these against the best of them alone
 
 Every time comes from `triga bench` in a process of its own. The plans that are compared take turns.
 """
@@ -70,6 +71,19 @@ def report_executors(runner: Runner, models: list[Path]) -> None:
         print(f"{model.stem:<40}{linear:>14.3f}{parallel:>14.3f}{linear / parallel:>8.2f}")
 
 
+def report_backends(runner: Runner, models: list[Path], backends: str) -> None:
+    print(f"{'model':<40}{'together ms':>14}{'best alone ms':>14}{'ratio':>8}")
+    choices = [f"--backends={names}" for names in (backends, *backends.split(","))]
+    ratios = []
+    for model in models:
+        predicted = [runner.tune(model, choice) for choice in choices]
+        best = choices[1 + predicted[1:].index(min(predicted[1:]))]
+        together, alone = runner.time_in_turns(model, ["--tune", choices[0]], ["--tune", best])
+        ratios.append(together / alone)
+        print(f"{model.stem:<40}{together:>14.3f}{alone:>14.3f}{ratios[-1]:>8.2f}")
+    print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -79,11 +93,17 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--budget", type=float, default=10, help="seconds for each tuning")
     parser.add_argument("--executors", action="store_true")
+    parser.add_argument("--backends", metavar="A,B")
     arguments = parser.parse_args()
-    report = report_executors if arguments.executors else report_prediction
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TRIGA_CACHE_DIR"] = cache
-        report(Runner(arguments.triga, arguments.threads, arguments.budget), arguments.models)
+        runner = Runner(arguments.triga, arguments.threads, arguments.budget)
+        if arguments.backends:
+            report_backends(runner, arguments.models, arguments.backends)
+        elif arguments.executors:
+            report_executors(runner, arguments.models)
+        else:
+            report_prediction(runner, arguments.models)
 
 
 if __name__ == "__main__":
