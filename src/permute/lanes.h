@@ -129,18 +129,19 @@ struct Lanes {
   [[gnu::always_inline]] static Words take_lanes(Words a, Words b,
                                                  std::integer_sequence<int, kWords...>) {
     constexpr int kFirst = Pick()(0) / kLanes;
-    constexpr auto is_used = [](int from) {
-      return from != kFirst && ((Pick()(kWords / 2) / kLanes == from) || ...);
+    constexpr auto lanes_from = [](int from) {
+      int count = 0;
+      for (int lane = 0; lane < kLanes; ++lane) count += Pick()(lane) / kLanes == from;
+      return count;
     };
-    constexpr auto source = [is_used](int word) {
+    constexpr auto source = [lanes_from](int word) {
       bool is_sorted = false;
-      for (int from = 0; from < kFrom; ++from) is_sorted |= is_used(from);
+      for (int from = 0; from < kFrom; ++from) is_sorted |= from != kFirst && lanes_from(from) > 0;
       const int vector = Pick()(word / 2) / kLanes;
       const int place = Pick()(word / 2) % kLanes * 2 + word % 2;
       return vector == kFrom ? 2 * kLanes + place : is_sorted ? word : place;
     };
-    constexpr bool is_alone = kFrom == kFirst && ((Pick()(kWords / 2) / kLanes == kFirst) && ...);
-    if constexpr (!is_used(kFrom) && !is_alone) return a;
+    if constexpr (kFrom == kFirst ? lanes_from(kFrom) < kLanes : lanes_from(kFrom) == 0) return a;
 #if defined(__clang__)
     return __builtin_shufflevector(a, b, source(kWords)...);
 #else

@@ -1,7 +1,7 @@
 add_executable(write_samples write_samples.cc)
 target_link_libraries(write_samples PRIVATE triga_test_model_writer)
 
-# An object library in every build, so that it keeps compiling; a program only in the asan preset.
+# An object library in every build, so that it keeps compiling; a program only in the fuzz preset.
 add_library(model_fuzzer_objects OBJECT model_fuzzer.cc mutator.cc)
 target_link_libraries(model_fuzzer_objects PUBLIC triga_api)
 if(TRIGA_FUZZER)

@@ -76,7 +76,6 @@ TEST_P(RealDevice, EveryRouteCarriesBytesAtAnyOffset) {
 }
 
 TEST_P(RealDevice, WorksOnSharedPages) {
-  if (!backend_->device()->shares_host_memory()) GTEST_SKIP() << "it has memory of its own";
   struct alignas(backend::kPageBytes) Pages {
     float values[2][backend::kPageBytes / sizeof(float)];
   };

@@ -163,10 +163,9 @@ Net::Id Net::weights(const ir::Shape& shape, int channel_axis, int64_t depth) {
     std::vector<double> values(shape.elements());
     for (double& value : values)
       value = real_between(0, 1) < density ? real_between(-reach, reach) : 0;
-    const Bytes bytes = store(type, values);
-    const Id id = builder_.constant(shape, type, bytes);
-    builder_.graph().tensors[id].constant =
-        ir::Constant::deferred([bytes] { return bytes; }, density);
+    const Id id = builder_.constant(shape, type, store(type, values));
+    ir::Constant& constant = builder_.graph().tensors[id].constant;
+    constant = ir::Constant::deferred([dense = constant] { return dense.pin(); }, density);
     return known(id);
   }
 
