@@ -109,6 +109,13 @@ void convolution_cases(Cases& cases) {
                  .stride = net.between(1, 2),
                  .groups = groups});
   });
+  cases.add("one channel in each group", 5, [](Net& net) {
+    const int groups = net.one_of({2, 8, 17, 64, 70});
+    net.conv(any_image(net, groups, 3, 12), {.channels = groups * net.one_of({1, 1, 2}),
+                                             .size = net.one_of({1, 3, 7}),
+                                             .stride = net.one_of({1, 1, 2}),
+                                             .groups = groups});
+  });
   if (cases.is_float()) {
     cases.add("tanh", [](Net& net) {
       net.conv(any_image(net, 8), {.channels = 9, .activation = Activation::kTanh});
@@ -121,9 +128,12 @@ void convolution_cases(Cases& cases) {
                    .activation = net.any_clamp(),
                    .bias = net.between(0, 3) > 0});
     });
-    cases.add("hybrid", 2, [](Net& net) {
+    cases.add("hybrid", 12, [](Net& net) {
       net.store_weights_as({DataType::kInt8, net.between(0, 1) == 1});
-      net.conv(any_image(net, 12), {.channels = 17, .size = 3});
+      auto [layer, least] = any_window(net);
+      layer.groups = net.one_of({1, 1, 1, 2, 9});
+      layer.channels = layer.groups * any_channels(net);
+      net.conv(any_image(net, layer.groups * net.one_of({1, 3, 12, 32}), least, least + 7), layer);
     });
     return;
   }
@@ -154,6 +164,10 @@ void depthwise_cases(Cases& cases) {
                       .stride = net.between(1, 2),
                       .padding = any_padding(net),
                       .activation = net.any_clamp()});
+  });
+  cases.add("7x7", 6, [](Net& net) {
+    const Id x = any_image(net, any_channels(net), 7, 20);
+    net.depthwise(x, {.size = 7, .padding = any_padding(net)});
   });
   cases.add("tiny image", 6, [](Net& net) {
     const Id x = any_image(net, net.one_of({8, 96, 130}), 1, 4);

@@ -221,6 +221,12 @@ void block_cases(Cases& cases) {
     const Id x = net.input({1, net.between(10, 40), net.between(10, 15), net.one_of({8, 17})});
     inverted_residual(net, x, net.between(1, 2), net.one_of({-1, 2, 3}));
   });
+  cases.add("functions of one tensor", 6, [](Net& net) {
+    const Id x = any_image(net, net.one_of({3, 17, 70}), 2, 9);
+    const Id inner = any_activation(net, net.between(0, 1) ? x : net.conv(x, {.channels = 70}));
+    const Id y = net.binary(kSub, any_activation(net, inner), net.op(kTanh, {inner}));
+    return net.between(0, 1) ? y : net.depthwise(y, {.size = 3});
+  });
   cases.add("padded channels", [](Net& net) {
     net.conv(net.pad(any_image(net, 5), {0, 0, 1, 1, 1, 1, 1, 2}), {.channels = 8, .size = 3});
   });

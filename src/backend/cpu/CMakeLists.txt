@@ -1,4 +1,4 @@
-triga_module(backend_cpu USES backend permute)
+triga_module(backend_cpu USES backend permute reference)
 file(GLOB chain CONFIGURE_DEPENDS chain/*.cc)
 target_sources(triga_backend_cpu PRIVATE ${chain})
 

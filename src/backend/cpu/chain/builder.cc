@@ -141,12 +141,17 @@ int Builder::reads_of(ir::TensorId tensor) const {
   return reads;
 }
 
+std::vector<const ir::Op*> Builder::readers(ir::TensorId tensor) const {
+  std::vector<const ir::Op*> found;
+  for (const ir::OpId id : ops_) {
+    const ir::Op& op = graph.ops[id];
+    if (std::count(op.inputs.begin(), op.inputs.end(), tensor) > 0) found.push_back(&op);
+  }
+  return found;
+}
+
 const ir::Op* Builder::sole_reader(ir::TensorId tensor) const {
-  if (reads_of(tensor) != 1) return nullptr;
-  const auto reads = [&](ir::OpId op) {
-    return std::count(graph.ops[op].inputs.begin(), graph.ops[op].inputs.end(), tensor) > 0;
-  };
-  return &graph.ops[*std::find_if(ops_.begin(), ops_.end(), reads)];
+  return reads_of(tensor) == 1 ? readers(tensor).front() : nullptr;
 }
 
 Stage* Builder::sole_producer(ir::TensorId tensor, int reads) {

@@ -45,6 +45,13 @@ class Builder {
   const Folding folding;
   const Variation variation;
 
+  /// An operator that has no stage, because it will be part of a table of a function of `argument`.
+  struct Waiting {
+    const ir::Op* op;
+    ir::TensorId argument;
+  };
+  std::vector<Waiting> waiting;
+
   /// The tensor as made so far, or as it comes from outside. A tensor from outside can be taken
   /// with any `grid` of as many elements.
   std::optional<Operand> operand(ir::TensorId tensor, std::optional<Grid> grid = {});
@@ -78,6 +85,8 @@ class Builder {
   /// Says that `stage` now gives the operator's output, and holds it within `bounds`.
   void absorb(Stage& stage, const ir::Op& op, ir::Range<float> bounds);
 
+  /// The operators of the chain that read `tensor`.
+  std::vector<const ir::Op*> readers(ir::TensorId tensor) const;
   /// The one operator of the chain that reads `tensor`, if there is just one read.
   const ir::Op* sole_reader(ir::TensorId tensor) const;
 

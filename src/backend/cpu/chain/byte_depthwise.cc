@@ -119,9 +119,8 @@ AlignedBuffer ByteDepthwiseStage::pack() const {
         const int at = tap + row * window_.y.stride * window_.x.size;
         int8_t* to = packed.as<int8_t>() + block * block_size +
                      plane * (at / kGroupTaps * rows_at_once_ + row) * parts_ + at % kGroupTaps;
-        const int8_t* from = &values[size_t{1} * tap * window_.input_channels];
         for (const int channel : channels) {
-          to[0] = from[channel];
+          to[0] = values[filter().index(tap, channel)];
           if (parts_ > 1) to[plane] = offset;
           to += kGroupTaps;
         }
@@ -145,9 +144,10 @@ void ByteDepthwiseStage::prepare(const Chain& chain, backend::WeightCache& weigh
   const int weight_zero = int8_zero_point(tensor);
   const int input_zero = chain[input].format.zero;
   std::vector<int32_t> corrections(channels);
-  for (size_t first = 0; first < stored.size(); first += channels) {
+  for (int tap = 0; tap < window_.y.size * window_.x.size; ++tap) {
     for (int channel = 0; channel < channels; ++channel)
-      corrections[channel] -= input_zero * (stored.as<int8_t>()[first + channel] - weight_zero);
+      corrections[channel] -=
+          input_zero * (stored.as<int8_t>()[filter().index(tap, channel)] - weight_zero);
   }
   prepare_epilogue(chain, true, corrections);
   for (int place = 0; place < blocks() * block_bytes_; ++place) {

@@ -1,26 +1,11 @@
 #include "backend/cpu/chain/chain_kernel.h"
 
-#include <cstring>
 #include <utility>
 
 #include "base/math.h"
 
 namespace triga::cpu {
 namespace {
-
-void fill_borders(const Plane& plane) {
-  const Value& ring = *plane.value;
-  // The zero of a wide encoding is 0, so that one byte serves for all.
-  const auto zero = static_cast<uint8_t>(ring.format.zero);
-  const ptrdiff_t left = ring.left * ring.pitch;
-  if (ring.has_zero_row) std::memset(plane.zero_row() - left, zero, ring.row_pitch);
-  if (ring.left + ring.right == 0) return;
-  for (int slot = 0; slot < ring.rows_held; ++slot) {
-    std::byte* row = plane.data + slot * ring.row_pitch;
-    std::memset(row - left, zero, left);
-    std::memset(row + ring.grid.width * ring.pitch, zero, ring.right * ring.pitch);
-  }
-}
 
 class ChainKernel : public backend::Kernel {
  public:
@@ -130,7 +115,7 @@ class ChainKernel : public backend::Kernel {
     for (ValueId id = 0; id < chain_.values.size(); ++id) {
       planes[id] = {locate(id, launch, scratch, image), &chain_[id], 0};
       made[id] = 0;
-      fill_borders(planes[id]);
+      planes[id].fill_borders(chain_[id].format.zero);
     }
     bool is_warm = false;
     const auto frame_of = [&](const Stage& stage) {

@@ -22,18 +22,33 @@ class RoundImageStage : public Stage {
 
   void begin(const Frame& frame) const override {
     const Grid& grid = frame[input].value->grid;
-    *reinterpret_cast<simd::Rounding*>(frame.scratch) = frame.kernels.choose_rounding(
+    const simd::Rounding rounding = frame.kernels.choose_rounding(
         frame[input].row(0), grid.height * grid.width * grid.channels, asymmetric_);
+    *reinterpret_cast<simd::Rounding*>(frame.scratch) = rounding;
+    Plane& plane = frame.planes[output];
+    const Encoding encoding = plane.value->format.encoding;
+    const float stored_zero =
+        size_of(encoding) > 1 ? 0 : rounding.zero + (encoding == Encoding::kU8 ? 128 : 0);
+    plane.rounding = {stored_zero, rounding.scale};
+    plane.fill_borders(static_cast<int>(stored_zero));
   }
 
   void run(const Frame& frame, Span rows, Span channels) const override {
     const auto& rounding = *reinterpret_cast<const simd::Rounding*>(frame.scratch);
+    const Plane& plane = frame[output];
+    const simd::Format format{plane.value->format.encoding, static_cast<int>(plane.rounding.term)};
     for (int y = rows.begin; y < rows.end; ++y) {
-      round_floats(frame.kernels, rounding,
-                   {.a = frame[input].source(y, channels.begin),
-                    .to = target(frame[output], y, channels.begin),
-                    .pixels = frame[output].value->grid.width,
-                    .channels = channels.end - channels.begin});
+      simd::Map job{.a = frame[input].source(y, channels.begin),
+                    .to = target(plane, y, channels.begin),
+                    .pixels = plane.value->grid.width,
+                    .channels = channels.end - channels.begin};
+      if (format.encoding == Encoding::kF32) {
+        round_floats(frame.kernels, rounding, job);
+        continue;
+      }
+      job.to.output = {format, true, true, -128 - rounding.zero, 127 - rounding.zero};
+      job.to.scale = rounding.inverse * kTiesAway;
+      run_map(frame.kernels, job);
     }
   }
 
@@ -170,16 +185,27 @@ class PhasedStage : public ProductStage {
 
 }  // namespace
 
-std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric) {
+bool rounds_asymmetrically(const ir::Op& op, const Filter& filter) {
+  const std::vector<float>& scales = filter.weights->quantization.scales;
+  return op.kind == ir::OpKind::kDepthwiseConv2D ||
+         std::count(scales.begin(), scales.end(), scales[0]) != std::ssize(scales);
+}
+
+std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric,
+                                   Encoding encoding) {
   const bool is_whole = builder.folding == Folding::kImage || builder.folding == Folding::kSequence;
   if (!is_whole || builder.chain[image].place == Value::Place::kRing) return {};
   auto stage = std::make_unique<RoundImageStage>(asymmetric);
   stage->input = image;
-  return builder.add_inner(std::move(stage), builder.chain[image]);
+  return builder.require(builder.add_inner(std::move(stage), builder.chain[image]),
+                         {.encoding = encoding});
 }
 
 bool lower_convolution(Builder& builder, const ir::Op& op) {
   const bool is_depthwise = op.kind == ir::OpKind::kDepthwiseConv2D;
+  if (!is_depthwise && builder.graph.input(op, 1).shape[3] == 1 &&
+      builder.graph.input(op).shape[3] > 1)
+    return builder.variation.winograd == nullptr && lower_depthwise(builder, op);
   const std::optional<Filter> filter = filter_of(builder.graph, op, 0, is_depthwise ? 3 : 0, 2);
   const std::optional<Operand> operand = builder.operand(op.inputs[0]);
   if (!filter || !operand) return false;
@@ -198,15 +224,14 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
   stage->has_interleaved_weights = is_depthwise;
   std::optional<ValueId> input = operand->value;
   if (filter->numerics == Numerics::kHybrid) {
-    const std::vector<float>& scales = filter->weights->quantization.scales;
-    const bool asymmetric =
-        is_depthwise || std::count(scales.begin(), scales.end(), scales[0]) != std::ssize(scales);
+    const bool asymmetric = rounds_asymmetrically(op, *filter);
     const ir::Shape& shape = builder.graph.input(op).shape;
     if (shape[1] * shape[2] == 1 && window->y.size * window->x.size * window->groups == 1 &&
         !operand->has_border) {
       stage->quantizes_asymmetrically = asymmetric;
     } else {
-      input = round_image(builder, *input, asymmetric);
+      stage->has_rounded_input = true;
+      input = round_image(builder, *input, asymmetric, builder.chain.machine.kernels.operand);
     }
   }
   if (!input) return false;

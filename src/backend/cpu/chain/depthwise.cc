@@ -18,7 +18,7 @@ class DepthwiseStage : public FilterStage {
     const ir::WindowAxis& x = window.x;
     const int reach = x.size / 2 * x.dilation;
     const int last = (x.output - 1) * x.stride + (x.size - 1) * x.dilation - x.pad;
-    shares_loads_ = (x.size == 3 || x.size == 5) &&
+    shares_loads_ = (x.size == 3 || x.size == 5 || (x.size == 7 && x.stride == 1)) &&
                     (x.stride == 1 || (x.stride == 2 && x.dilation == 1)) && x.pad <= reach &&
                     last - reach < x.input;
   }
@@ -47,14 +47,17 @@ class DepthwiseStage : public FilterStage {
     padded_ = round_up(channels, simd::kMaxLanes);
     weights_ = weights.get<AlignedBuffer>(
         {tensor.constant},
-        fmt::format("cpu depthwise {} {} {}", channels, centered, quantization_key(tensor)), [&] {
+        fmt::format("cpu depthwise {} {} {}", to_string(tensor.shape), centered,
+                    quantization_key(tensor)),
+        [&] {
           const Bytes values = floats_of(tensor, centered);
           const size_t taps = tensor.shape.elements() / channels;
           AlignedBuffer packed(taps * padded_ * sizeof(float));
           for (size_t tap = 0; tap < taps; ++tap) {
             float* row = packed.as<float>() + tap * padded_;
-            std::fill(std::copy_n(&values.as<float>()[tap * channels], channels, row),
-                      row + padded_, 0.0F);
+            for (size_t channel = 0; channel < padded_; ++channel)
+              row[channel] =
+                  channel < channels ? values.as<float>()[filter().index(tap, channel)] : 0;
           }
           return packed;
         });
@@ -153,13 +156,16 @@ class RepeatStage : public Stage {
 }  // namespace
 
 bool lower_depthwise(Builder& builder, const ir::Op& op) {
+  const bool is_grouped = op.kind == ir::OpKind::kConv2D;
   if (builder.graph.input(op).shape.back() == 1) return lower_convolution(builder, op);
-  const std::optional<Filter> filter = filter_of(builder.graph, op, 0, 3, 2);
+  std::optional<Filter> filter = filter_of(builder.graph, op, 0, is_grouped ? 0 : 3, 2);
   const std::optional<Operand> operand = builder.operand(op.inputs[0]);
   if (!filter || !operand) return false;
+  filter->is_grouped = is_grouped;
   std::optional<ir::Window> window = builder.window(op, *operand);
   std::optional<ValueId> input = operand->value;
-  if (filter->numerics == Numerics::kHybrid) input = round_image(builder, *input, true);
+  if (filter->numerics == Numerics::kHybrid)
+    input = round_image(builder, *input, rounds_asymmetrically(op, *filter), Encoding::kF32);
   if (!window || !input) return false;
   if (window->output_channels != window->input_channels) {
     auto repeat = std::make_unique<RepeatStage>(window->output_channels / window->input_channels);

@@ -202,6 +202,7 @@ bool lower_elementwise(Builder& builder, const ir::Op& op) {
   const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.folding);
   if (!grid) return false;
   if (is_float(builder, op)) return lower_float(builder, op, form, *grid);
+  if (has_table(builder, op)) return lower_table(builder, op);
   if (is_float_only(form.op)) return false;
   if (form.op == MapOp::kMaximum || form.op == MapOp::kMinimum) {
     const ir::Quantization& shared = builder.graph.output(op).quantization;

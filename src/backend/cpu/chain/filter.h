@@ -17,6 +17,15 @@ struct Filter {
   /// The operator's output channels. A stage may have a multiple of them, which then repeat.
   int channels = 0;
 
+  /// For a depthwise convolution: whether it is a grouped CONV_2D, whose channels are outermost.
+  bool is_grouped = false;
+
+  /// Where a depthwise convolution has a weight.
+  size_t index(size_t tap, size_t channel) const {
+    return is_grouped ? channel * weights->shape[1] * weights->shape[2] + tap
+                      : tap * channels + channel;
+  }
+
   /// Whether its results are quantized, and its sums count steps of the input and the weights.
   bool is_quantized() const {
     return numerics == Numerics::kQuantized || numerics == Numerics::kWide;

@@ -20,7 +20,12 @@ bool lower_softmax(Builder& builder, const ir::Op& op);
 bool lower_elementwise(Builder& builder, const ir::Op& op);
 bool lower_pad(Builder& builder, const ir::Op& op);
 
+/// For an operator that `has_table`.
+bool lower_table(Builder& builder, const ir::Op& op);
+
 bool is_elementwise(ir::OpKind kind);
+/// Whether the operator's 8-bit result is a function of one 8-bit tensor, element by element.
+bool has_table(const Builder& builder, const ir::Op& op);
 
 enum class Role {
   kNone,

@@ -40,12 +40,12 @@ ProductStage::ProductStage(const Filter& filter, const ir::Window& window)
 }
 
 bool ProductStage::has_integer_sums() const {
-  return filter().numerics == Numerics::kQuantized || quantizes_asymmetrically.has_value();
+  return filter().numerics == Numerics::kQuantized || filter().numerics == Numerics::kHybrid;
 }
 
 void ProductStage::read(Builder& builder, ValueId value) {
   const simd::Kernels& kernels = builder.chain.machine.kernels;
-  const bool is_quantized = filter().numerics == Numerics::kQuantized;
+  const bool is_quantized = has_integer_sums() && !quantizes_asymmetrically;
   const int depth =
       window_.input_channels / window_.groups * (has_adjacent_taps(window_) ? window_.x.size : 1);
   input = builder.require(
@@ -178,7 +178,7 @@ void ProductStage::prepare_corrections(const Chain& chain) {
   std::vector<int32_t> sums;
   for (const PackedWeights& group : *packed_)
     sums.insert(sums.end(), group.sums.begin(), group.sums.end());
-  if (quantizes_asymmetrically) {
+  if (filter().numerics == Numerics::kHybrid) {
     prepare_epilogue(chain, true);
     for (const int32_t sum : sums) column_terms_.push_back(-static_cast<float>(sum));
     column_terms_.resize(sums.size() + simd::kMaxLanes);
@@ -297,11 +297,16 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
     job.epilogue.bias = static_cast<const int32_t*>(job.epilogue.bias) + first;
     job.epilogue.scale = advanced(job.epilogue.scale, first);
     job.epilogue.slope = advanced(job.epilogue.slope, first);
+    job.column_terms = advanced(job.column_terms, first);
+    job.offsets = advanced(job.offsets, first);
     job.epilogue.residual_channels = std::min(job.epilogue.residual_channels - first, width);
     job.runs = reinterpret_cast<const simd::GemmRun*>(frame.scratch);
     job.run_count = find_runs(frame, rows, scratch, group);
     if (quantizes_asymmetrically) {
       quantize_input(frame, job, frame.scratch + scratch.quantized);
+    } else if (has_rounded_input) {
+      for (const simd::GemmRun& run : std::span(job.runs, job.run_count))
+        std::fill_n(run.terms, run.pixels, frame[input].rounding);
     } else if (job.column_terms != nullptr) {
       sum_rows(frame, job);
     }

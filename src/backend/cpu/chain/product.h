@@ -14,9 +14,10 @@ class ProductStage : public FilterStage {
 
   /// The weights are stored with the output channels innermost.
   bool has_interleaved_weights = false;
-  /// For Numerics::kHybrid: each pixel is quantized by its own range, with a zero point or
-  /// without. If unset, the input has been rounded already and the weights are taken as floats.
+  /// For Numerics::kHybrid, one of two: each pixel is quantized by its own range, with a zero point
+  /// or without, or the input is from `round_image`.
   std::optional<bool> quantizes_asymmetrically;
+  bool has_rounded_input = false;
 
   /// Takes `value` as the input, in the form that the kernel needs.
   void read(Builder& builder, ValueId value);
@@ -78,8 +79,12 @@ std::unique_ptr<Stage> make_nibble_product(Builder& builder, const Filter& filte
 bool is_sparse_layer(const ir::Graph& graph, const ir::Op& op);
 std::unique_ptr<Stage> make_sparse_product(Builder& builder, const Filter& filter, ValueId input);
 
-/// Rounds a float image as a hybrid convolution does its input: to 8 bits, by its whole range.
-std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric);
+/// Whether a hybrid convolution gives its input a zero point.
+bool rounds_asymmetrically(const ir::Op& op, const Filter& filter);
+/// Rounds a float image as a hybrid convolution does its input: to 8 bits, by its whole range. As
+/// floats, the results are real numbers again.
+std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric,
+                                   Encoding encoding);
 
 /// Adds the stage for a convolution in Winograd's form, if `builder.variation` has one that fits.
 bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,

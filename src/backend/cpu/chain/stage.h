@@ -15,15 +15,13 @@ namespace triga::cpu {
 
 struct Chain;
 
-/// Kernels round halves to even, and LiteRT away from zero. A factor this little above 1 in the
-/// scale tips the exact halves that averages and scales such as 1/2 are full of, and nothing else.
-inline constexpr float kTiesAway = 1 + 0x1p-22F;
+using simd::kTiesAway;
 
 /// What a stage works on in one call.
 struct Frame {
   const simd::Kernels& kernels;
   /// Parallel to Chain::values.
-  const Plane* planes;
+  Plane* planes;
   /// The stage's own, on this thread. It keeps its contents from `begin` to the end of the band.
   std::byte* scratch;
   /// Whether earlier rows have brought the weights into this core's cache, where they still are.

@@ -1,5 +1,7 @@
 #include "backend/cpu/chain/value.h"
 
+#include <cstring>
+
 namespace triga::cpu {
 
 std::optional<Grid> grid_of(const ir::Shape& shape, Folding folding) {
@@ -30,6 +32,18 @@ std::optional<simd::Format> format_of(const ir::Tensor& tensor) {
   if (tensor.type == DataType::kUInt8) return simd::Format{Encoding::kU8, zero};
   if (tensor.type == DataType::kInt16 && zero == 0) return simd::Format{Encoding::kI16};
   return {};
+}
+
+void Plane::fill_borders(int zero) const {
+  const Value& ring = *value;
+  const ptrdiff_t left = ring.left * ring.pitch;
+  if (ring.has_zero_row) std::memset(zero_row() - left, zero, ring.row_pitch);
+  if (ring.left + ring.right == 0) return;
+  for (int slot = 0; slot < ring.rows_held; ++slot) {
+    std::byte* row = data + slot * ring.row_pitch;
+    std::memset(row - left, zero, left);
+    std::memset(row + ring.grid.width * ring.pitch, zero, ring.right * ring.pitch);
+  }
 }
 
 }  // namespace triga::cpu

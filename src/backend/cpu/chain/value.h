@@ -90,9 +90,15 @@ struct Plane {
   const Value* value;
   /// The row that lies at `data`.
   int origin;
+  /// For an image that is rounded as it runs: the stored value that means 0, and the size of a
+  /// step.
+  simd::RowTerms rounding{};
 
   std::byte* row(int y) const { return data + slot(y) * value->row_pitch; }
   std::byte* zero_row() const { return data + value->rows_held * value->row_pitch; }
+
+  /// Writes the zeros round a ring. `zero` is 0 for a wide encoding, so one byte serves for all.
+  void fill_borders(int zero) const;
 
   /// Channel `channel` of the first pixel of row y.
   std::byte* at(int y, int channel) const {

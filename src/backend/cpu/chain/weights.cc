@@ -66,14 +66,16 @@ std::optional<Numerics> numerics_of(const ir::Tensor& input, const ir::Tensor& w
   if (!ir::is_quantized(weights) || (!is_narrow && weights.type != DataType::kUInt8)) return {};
   if (is_float && is_narrow && weights.quantization.block_size > 0) return Numerics::kFloat;
   if (!has_scale_per_channel(weights, channel_axis)) return {};
-  if (is_float) {
-    return is_narrow && weights.quantization.zero_point() == 0 ? std::optional(Numerics::kHybrid)
-                                                               : std::nullopt;
-  }
-  if (is_wide) return is_narrow ? std::optional(Numerics::kWide) : std::nullopt;
   // Beyond this depth a sum could leave an int32.
   constexpr int64_t kMaxDepth = 1 << 15;
-  if (weights.shape.elements() / weights.shape[channel_axis] > kMaxDepth) return {};
+  const int64_t depth = weights.shape.elements() / weights.shape[channel_axis];
+  if (is_float) {
+    return is_narrow && depth <= 2 * kMaxDepth && weights.quantization.zero_point() == 0
+               ? std::optional(Numerics::kHybrid)
+               : std::nullopt;
+  }
+  if (is_wide) return is_narrow ? std::optional(Numerics::kWide) : std::nullopt;
+  if (depth > kMaxDepth) return {};
   if (!is_narrow && !weights.quantization.per_tensor()) return {};
   return Numerics::kQuantized;
 }

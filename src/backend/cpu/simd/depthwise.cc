@@ -90,6 +90,7 @@ void depthwise_row(const Depthwise& job) {
 void depthwise(const Depthwise& job) {
   if (job.taps == 3) return job.stride == 1 ? depthwise_row<3, 1>(job) : depthwise_row<3, 2>(job);
   if (job.taps == 5) return job.stride == 1 ? depthwise_row<5, 1>(job) : depthwise_row<5, 2>(job);
+  if (job.taps == 7) return depthwise_row<7, 1>(job);
   depthwise_row<1, 1>(job);
 }
 

@@ -7,8 +7,6 @@
 // each 16 bytes and so shuffles the channels, and narrowing the results puts them back.
 namespace triga::cpu::simd::TRIGA_SIMD {
 
-using Bytes = uint8_t __attribute__((vector_size(kVectorBytes)));
-
 #if defined(__x86_64__)
 
 #if defined(__AVX512F__)
@@ -62,16 +60,6 @@ TRIGA_INLINE I32 round_to_integers(F32 x) {
   return bit_cast<I32>(_mm256_cvtps_epi32(x));
 #else
   return vcvtnq_s32_f32(x);
-#endif
-}
-
-TRIGA_INLINE void store_bytes(std::byte* to, Bytes value, int count) {
-  if (count >= kVectorBytes) return store(to, value);
-#if defined(__AVX512F__)
-  _mm512_mask_storeu_epi8(to, (uint64_t{1} << count) - 1, bit_cast<__m512i>(value));
-#else
-  const Bytes spilled = value;
-  copy_few(to, &spilled, count);
 #endif
 }
 

@@ -139,6 +139,11 @@ const Kernels TRIGA_TABLE = {
     .depthwise = TRIGA_SIMD::depthwise,
     .depthwise_bytes = TRIGA_DEPTHWISE_BYTES,
     .map = TRIGA_SIMD::map,
+#if defined(__AVX512VNNI__)
+    .lookup = TRIGA_SIMD::lookup_with_vbmi,
+#else
+    .lookup = TRIGA_SIMD::lookup,
+#endif
     .recode = TRIGA_SIMD::recode,
     .pool = TRIGA_SIMD::pool,
     .pool_with_taps = TRIGA_SIMD::pool_with_taps,

@@ -31,6 +31,10 @@ struct Output {
   float max = 0;
 };
 
+/// Kernels round halves to even, and LiteRT away from zero. A factor this little above 1 in the
+/// scale tips the exact halves that averages and scales such as 1/2 are full of, and nothing else.
+inline constexpr float kTiesAway = 1 + 0x1p-22F;
+
 enum class Curve : uint8_t { kNone, kSlope, kHardSwish };
 
 /// What a convolution does to its sums while they are still in registers. A quantized result is
@@ -181,8 +185,8 @@ struct DepthwiseRow {
 struct Depthwise {
   const DepthwiseRow* rows = nullptr;
   int row_count = 0;
-  /// 1 for the general kernel; else 3 or 5 with a stride of 1 or 2, and a window that hangs over
-  /// the row's ends by at most taps / 2.
+  /// 1 for the general kernel; else 3 or 5 with a stride of 1 or 2, or 7 with 1, and a window that
+  /// hangs over the row's ends by at most taps / 2.
   int taps = 1;
   int stride = 1;
   int input_width = 0;
@@ -281,6 +285,17 @@ struct Map {
   Target to;
   int pixels = 0;
   int channels = 0;
+};
+
+/// Replaces each byte by its entry in a table of 256. The target may be the source.
+struct Lookup {
+  const std::byte* table = nullptr;
+  const std::byte* from = nullptr;
+  std::byte* to = nullptr;
+  /// Of both.
+  ptrdiff_t pitch = 0;
+  int pixels = 0;
+  int bytes = 0;
 };
 
 enum class Fold : uint8_t { kSum, kMean, kMaximum };
@@ -460,6 +475,7 @@ struct Kernels {
   /// Null without a dot product.
   void (*depthwise_bytes)(const ByteDepthwise&);
   void (*map)(const Map&);
+  void (*lookup)(const Lookup&);
   /// Changes the encoding of `count` values. The source is 8-bit, or both are floats.
   void (*recode)(const std::byte* from, Format from_format, std::byte* to, Format to_format,
                  int count);

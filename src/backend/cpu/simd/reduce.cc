@@ -147,6 +147,62 @@ TRIGA_INLINE F32 round_away(F32 x) {
   return x - even == outward ? x + outward : even;
 }
 
+/// It always includes 0.
+struct Range {
+  float low;
+  float high;
+};
+
+template <int M>
+TRIGA_INLINE void find_ranges(Range (&ranges)[M], const std::byte* floats, ptrdiff_t pitch,
+                              int count) {
+  F32 low[M] = {};
+  F32 high[M] = {};
+  for (int at = 0; at < count; at += kLanes) {
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      const F32 x =
+          load_first(floats + m * pitch + at * sizeof(float), smaller(kLanes, count - at));
+      low[m] = min(x, low[m]);
+      high[m] = max(x, high[m]);
+    });
+  }
+  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+    ranges[m] = {fold_lanes(low[m], Smallest()), fold_lanes(high[m], Largest())};
+  });
+}
+
+TRIGA_INLINE Rounding rounding_for(Range range, bool asymmetric) {
+  const double low = range.low;
+  const double high = range.high;
+  const double scale = asymmetric ? (high - low) / 255 : (high > -low ? high : -low) / 127;
+  if (scale < __FLT_MIN__) return {1, 1, 0};
+  const F32 zero = round_away(clamp(splat(static_cast<float>(-128 - low / scale)), -128, 127));
+  return {static_cast<float>(scale), static_cast<float>(1 / scale), asymmetric ? zero[0] : 0};
+}
+
+template <int M>
+void quantize_block(const QuantizeRows& job, Encoding encoding, int first) {
+  const int shift = encoding == Encoding::kU8 ? 128 : 0;
+  const Target to{job.to, job.pitch, {{encoding, shift}, true, true, -128, 127}, kTiesAway};
+  const std::byte* from = job.from.data + first * job.from.pitch;
+  Range ranges[M];
+  Rounding roundings[M];
+  find_ranges(ranges, from, job.from.pitch, job.channels);
+  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+    roundings[m] = rounding_for(ranges[m], job.asymmetric);
+    job.terms[first + m] = {roundings[m].zero + static_cast<float>(shift), roundings[m].scale};
+  });
+  for (int channel = 0, channels = job.channels; channel < channels; channel += kLanes) {
+    const int count = smaller(kLanes, channels - channel);
+    F32 steps[M][1];
+    load_pixels(steps, from, job.from.pitch, {}, channel, count);
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      steps[m][0] = steps[m][0] * roundings[m].inverse + roundings[m].zero;
+    });
+    store_pixels(steps, to, first, channel, count);
+  }
+}
+
 }  // namespace
 
 void reduce_channels(const Reduce& job) {
@@ -167,27 +223,22 @@ void softmax(const Softmax& job) {
 }
 
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric) {
-  const double high = max(splat(fold_channels<Largest>(floats, {}, count)), F32{})[0];
-  const double low = min(splat(fold_channels<Smallest>(floats, {}, count)), F32{})[0];
-  const double scale = asymmetric ? (high - low) / 255 : (high > -low ? high : -low) / 127;
-  if (scale < __FLT_MIN__) return {1, 1, 0};
-  const F32 zero = round_away(clamp(splat(static_cast<float>(-128 - low / scale)), -128, 127));
-  return {static_cast<float>(scale), static_cast<float>(1 / scale), asymmetric ? zero[0] : 0};
+  // Four stretches at a time hide the latency.
+  const int stretch = count / (kPixelBlock * kLanes) * kLanes;
+  Range ranges[kPixelBlock];
+  Range rest[1];
+  find_ranges(ranges, floats, stretch * sizeof(float), stretch);
+  find_ranges(rest, floats + kPixelBlock * stretch * sizeof(float), 0,
+              count - kPixelBlock * stretch);
+  for (const Range& range : ranges) {
+    rest[0] = {range.low < rest[0].low ? range.low : rest[0].low,
+               range.high > rest[0].high ? range.high : rest[0].high};
+  }
+  return rounding_for(rest[0], asymmetric);
 }
 
 void quantize_rows(const QuantizeRows& job, Encoding encoding) {
-  const int shift = encoding == Encoding::kU8 ? 128 : 0;
-  const Target to{job.to, job.pitch, {{encoding, shift}, true, true, -128, 127}};
-  for (int pixel = 0; pixel < job.pixels; ++pixel) {
-    const std::byte* from = job.from.data + pixel * job.from.pitch;
-    const Rounding rounding = choose_rounding(from, job.channels, job.asymmetric);
-    job.terms[pixel] = {rounding.zero + static_cast<float>(shift), rounding.scale};
-    for (int channel = 0; channel < job.channels; channel += kLanes) {
-      const int count = smaller(kLanes, job.channels - channel);
-      const F32 steps = load_vector(from, {}, channel, count) * rounding.inverse + rounding.zero;
-      store_vector(round_away(steps), to, pixel, channel, count);
-    }
-  }
+  in_blocks(job.pixels, [&](auto m, int first) { quantize_block<m>(job, encoding, first); });
 }
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

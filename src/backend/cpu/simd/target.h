@@ -58,6 +58,9 @@ void gemm_nibbles(const NibbleGemm& job);
 void gemm_sparse(const SparseGemm& job);
 void depthwise(const Depthwise& job);
 void map(const Map& job);
+void lookup(const Lookup& job);
+/// Takes one instruction for each 128 entries on a processor that has VBMI.
+void lookup_with_vbmi(const Lookup& job);
 void recode(const std::byte* from, Format from_format, std::byte* to, Format to_format, int count);
 void pool(const Pool& job);
 void pool_with_taps(const IndexedPool& job);

@@ -19,6 +19,7 @@ inline constexpr int kVectorBytes = 4 * kLanes;
 using F32 = float __attribute__((vector_size(kVectorBytes)));
 using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
 using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
+using Bytes = uint8_t __attribute__((vector_size(kVectorBytes)));
 
 template <typename To, typename From>
 TRIGA_INLINE To bit_cast(From value) {
@@ -252,6 +253,28 @@ TRIGA_INLINE void store_integers(void* to, I32 value, int count) {
 #endif
 #endif
 #endif
+
+/// Reads `count` bytes, or a whole vector if there are more.
+TRIGA_INLINE Bytes load_bytes(const std::byte* from, int count) {
+  if (count >= kVectorBytes) return load<Bytes>(from);
+#if defined(__AVX512F__)
+  return bit_cast<Bytes>(_mm512_maskz_loadu_epi8((uint64_t{1} << count) - 1, from));
+#else
+  Bytes value{};
+  copy_few(&value, from, count);
+  return value;
+#endif
+}
+
+TRIGA_INLINE void store_bytes(std::byte* to, Bytes value, int count) {
+  if (count >= kVectorBytes) return store(to, value);
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_epi8(to, (uint64_t{1} << count) - 1, bit_cast<__m512i>(value));
+#else
+  const Bytes spilled = value;
+  copy_few(to, &spilled, count);
+#endif
+}
 
 /// Every second lane of `a` and then of `b`, from lane First on.
 template <int First, typename Vector>
