@@ -132,6 +132,12 @@ ValueId Builder::require(ValueId value, const Needs& needs) {
   return value;
 }
 
+ValueId Builder::require_bytes(ValueId value) {
+  if (chain[value].place != Value::Place::kRing) return value;
+  const bool is_signed = chain.machine.kernels.operand == Encoding::kS8;
+  return require(value, {.encoding = is_signed ? Encoding::kS8 : Encoding::kU8});
+}
+
 int Builder::reads_of(ir::TensorId tensor) const {
   int reads = 0;
   for (const ir::OpId op : ops_) {

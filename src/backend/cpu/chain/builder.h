@@ -78,6 +78,8 @@ class Builder {
   };
   /// `value`, or a copy of it that meets the needs.
   ValueId require(ValueId value, const Needs& needs);
+  /// An 8-bit value, or a copy of it, as int8 or as uint8.
+  ValueId require_bytes(ValueId value);
 
   /// The stage that makes `tensor`, if the chain reads the tensor only `reads` times, so that the
   /// stage may be made to give something else.

@@ -62,7 +62,7 @@ bool ByteDepthwiseStage::add(std::unique_ptr<ByteDepthwiseStage> stage, Builder&
                    {window.batch, window.y.output, window.x.output, window.output_channels})) {
     return false;
   }
-  builder.require(builder.chain.stages.back()->output, {.encoding = operand});
+  builder.require_bytes(builder.chain.stages.back()->output);
   return true;
 }
 

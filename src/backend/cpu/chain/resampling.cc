@@ -1,5 +1,6 @@
 #include "backend/cpu/chain/lowering.h"
 #include "backend/cpu/chain/reduction.h"
+#include "base/math.h"
 
 // Pools and resizes.
 namespace triga::cpu {
@@ -7,8 +8,8 @@ namespace {
 
 class PoolStage : public Stage {
  public:
-  PoolStage(simd::Fold fold, const ir::Window& window, bool pads_with_zeros)
-      : fold_(fold), x_(window.x), pads_with_zeros_(pads_with_zeros) {
+  PoolStage(simd::Fold fold, const ir::Window& window, bool pads_with_zeros, bool on_bytes)
+      : fold_(fold), x_(window.x), pads_with_zeros_(pads_with_zeros), on_bytes_(on_bytes) {
     rows = window.y;
     is_costly = true;
   }
@@ -16,7 +17,10 @@ class PoolStage : public Stage {
   std::string name() const override { return "pool"; }
   Mixing mixing() const override { return Mixing::kNone; }
   Cost cost(const Chain& chain) const override {
-    return {chain.vectors_in(output) * (2 + 1.2 * rows.size * x_.size)};
+    const Grid& grid = chain[output].grid;
+    const int vectors =
+        chain.machine.vectors(on_bytes_ ? ceil_div(grid.channels, 4) : grid.channels);
+    return {grid.pixels() * vectors * (2 + 1.2 * rows.size * x_.size)};
   }
   size_t scratch_bytes(const Chain& /*chain*/, int /*rows*/) const override {
     return rows.size * sizeof(std::byte*);
@@ -26,6 +30,7 @@ class PoolStage : public Stage {
     const Value& from = *frame[input].value;
     auto* lines = reinterpret_cast<const std::byte**>(frame.scratch);
     simd::Pool job{.fold = fold_,
+                   .on_bytes = on_bytes_,
                    .rows = lines,
                    .from = {nullptr, from.pitch, from.format},
                    .input_width = x_.input,
@@ -51,6 +56,7 @@ class PoolStage : public Stage {
   simd::Fold fold_;
   ir::WindowAxis x_;
   bool pads_with_zeros_;
+  bool on_bytes_;
 };
 
 /// Bilinear, or nearest neighbour as the case of it with no fractions. Its input is never a ring.
@@ -132,10 +138,19 @@ bool lower_pool(Builder& builder, const ir::Op& op) {
   if (!window || (operand->has_border &&
                   !(fold == simd::Fold::kMaximum && is_valid(own.y) && is_valid(own.x))))
     return false;
-  auto stage = std::make_unique<PoolStage>(fold, *window, operand->has_border);
-  stage->input = operand->value;
-  return builder.add(std::move(stage), op,
-                     {window->batch, window->y.output, window->x.output, window->output_channels});
+  const Value& from = builder.chain[operand->value];
+  // Only with AVX-512 is a part of a vector of bytes as cheap as a whole one.
+  const int block = 4 * builder.chain.machine.kernels.lanes;
+  const bool on_bytes = fold == simd::Fold::kMaximum && from.quantized &&
+                        from.unsigned_max == UINT8_MAX &&
+                        (block == kAlignment || from.grid.channels % block == 0);
+  auto stage = std::make_unique<PoolStage>(fold, *window, operand->has_border, on_bytes);
+  stage->input = on_bytes ? builder.require_bytes(operand->value) : operand->value;
+  if (!builder.add(std::move(stage), op,
+                   {window->batch, window->y.output, window->x.output, window->output_channels}))
+    return false;
+  if (on_bytes) builder.require_bytes(builder.chain.stages.back()->output);
+  return true;
 }
 
 bool lower_resize(Builder& builder, const ir::Op& op) {

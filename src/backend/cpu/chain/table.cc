@@ -151,12 +151,9 @@ bool lower_table(Builder& builder, const ir::Op& op) {
   std::vector<const ir::Op*> waiting;
   for (const Builder::Waiting& earlier : builder.waiting) waiting.push_back(earlier.op);
   auto stage = std::make_unique<TableStage>(argument, op, std::move(waiting));
-  const Encoding operand = builder.chain.machine.kernels.operand;
-  const Builder::Needs bytes{.encoding = operand == Encoding::kS8 ? operand : Encoding::kU8};
-  const bool is_ring = builder.chain[*value].place == Value::Place::kRing;
-  stage->input = is_ring ? builder.require(*value, bytes) : *value;
+  stage->input = builder.require_bytes(*value);
   if (!builder.add(std::move(stage), op, builder.chain[*value].grid)) return false;
-  builder.require(builder.chain.stages.back()->output, bytes);
+  builder.require_bytes(builder.chain.stages.back()->output);
   return true;
 }
 

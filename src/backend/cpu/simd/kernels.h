@@ -303,6 +303,8 @@ enum class Fold : uint8_t { kSum, kMean, kMaximum };
 /// One output row of a pool, over the input rows that lie inside the image.
 struct Pool {
   Fold fold = Fold::kMaximum;
+  /// For a maximum whose source and target are both 8-bit, with one scale.
+  bool on_bytes = false;
   const std::byte* const* rows = nullptr;
   int row_count = 0;
   /// All but `data`.

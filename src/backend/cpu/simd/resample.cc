@@ -33,6 +33,41 @@ void pool_pixels(const Pool& job, int x, Span taps) {
   }
 }
 
+/// The same for a maximum from bytes to bytes of the same scale, compared as uint8.
+template <int M>
+void pool_bytes(const Pool& job, int x, Span taps) {
+  const auto bytes_of = [](int value)
+                            TRIGA_LAMBDA { return static_cast<uint8_t>(value) - Bytes{}; };
+  const auto flip_of = [](Format format) { return format.encoding == Encoding::kS8 ? 128 : 0; };
+  const Output& output = job.to.output;
+  const int zero = output.format.zero + flip_of(output.format);
+  const bool is_padded = job.row_count * larger(0, taps.end - taps.begin) < job.padded_area;
+  const Bytes start = bytes_of(zero + larger(static_cast<int>(output.min), is_padded ? 0 : -zero));
+  const Bytes high = bytes_of(zero + static_cast<int>(output.max));
+  const Bytes flip_in = bytes_of(flip_of(job.from.format));
+  const Bytes flip_out = bytes_of(flip_of(output.format));
+  const ptrdiff_t pitch = job.from.pitch;
+  const ptrdiff_t step = job.stride * pitch;
+  for (int channel = 0; channel < job.channels; channel += kVectorBytes) {
+    const int count = job.channels - channel;
+    Bytes best[M];
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA { best[m] = start; });
+    for (int row = 0; row < job.row_count; ++row) {
+      for (int tap = taps.begin; tap < taps.end; ++tap) {
+        const std::byte* from = job.rows[row] + (x * job.stride - job.pad + tap) * pitch + channel;
+        each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+          const Bytes value = load_bytes(from + m * step, count) ^ flip_in;
+          best[m] = value > best[m] ? value : best[m];
+        });
+      }
+    }
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      store_bytes(job.to.data + (x + m) * job.to.pitch + channel,
+                  (best[m] < high ? best[m] : high) ^ flip_out, count);
+    });
+  }
+}
+
 TRIGA_INLINE F32 blend(F32 a, F32 b, float fraction) { return fma(b - a, splat(fraction), a); }
 
 template <int M>
@@ -69,10 +104,12 @@ void pool(const Pool& job) {
     const bool is_inside = first >= 0 && x + kBlock <= job.width &&
                            first + (kBlock - 1) * job.stride + job.size <= job.input_width;
     if (is_inside) {
-      pool_pixels<kBlock>(job, x, {0, job.size});
+      (job.on_bytes ? pool_bytes<kBlock> : pool_pixels<kBlock>)(job, x, {0, job.size});
       x += kBlock;
     } else {
-      pool_pixels<1>(job, x, {larger(0, -first), smaller(job.size, job.input_width - first)});
+      (job.on_bytes ? pool_bytes<1> : pool_pixels<1>)(job, x,
+                                                      {larger(0, -first),
+                                                       smaller(job.size, job.input_width - first)});
       x += 1;
     }
   }
