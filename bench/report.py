@@ -121,8 +121,9 @@ def summary_table(data: Any) -> str:
                 worst = min(ratios, key=ratios.__getitem__)
                 mean = statistics.geometric_mean(ratios.values())
                 what = [measure, TITLES[ours], TITLES[theirs], threads, str(len(ratios))]
-                rows.append([*what, times(mean), f"{worst} {times(ratios[worst])}"])
-    header = ["measure", "of", "against", "threads", "models", "geometric mean", "worst"]
+                figures = [times(mean), times(statistics.median(ratios.values()))]
+                rows.append([*what, *figures, f"{worst} {times(ratios[worst])}"])
+    header = ["measure", "of", "against", "threads", "models", "geometric mean", "median", "worst"]
     return table(header, rows, text_columns=3)
 
 
