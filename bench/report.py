@@ -231,8 +231,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("--svg", type=Path, help="write the chart here")
+    parser.add_argument("--without", nargs="+", default=[], metavar="MODEL", help="leave these out")
     args = parser.parse_args()
     data = json.loads(args.results.read_text())
+    for name in set(args.without) - {model["name"] for model in data["models"]}:
+        parser.error(f"no model '{name}' in {args.results}")
+    data["models"] = [model for model in data["models"] if model["name"] not in args.without]
     print(markdown(data))
     if args.svg:
         args.svg.write_text(speedup_chart(data))
