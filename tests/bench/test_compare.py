@@ -20,15 +20,17 @@ def test_ratios_are_paired_within_rounds():
     assert report.speedup(drifting, "tuned", "onert") is None
 
 
-def test_the_summary_has_the_geometric_mean_and_the_worst_model():
+def test_the_summary_has_the_mean_the_median_and_the_worst_model():
     models = {
-        "quick": results(tuned=[1], litert=[8]),
+        "quick": results(tuned=[1], litert=[16]),
+        "level": results(tuned=[3], litert=[3]),
         "slow": results(tuned=[2], litert=[1]),
         "refused": results(tuned=[1]) | {"litert": {"error": "no"}},
     }
     data = {"models": [{"name": name, "threads": {"1": one}} for name, one in models.items()]}
     cells = [cell.strip() for cell in report.summary_table(data).splitlines()[2].split("|")]
-    assert cells[1:-1] == ["latency", "Triga tuned", "LiteRT", "1", "2", "2.00x", "slow 0.50x"]
+    assert cells[1:6] == ["latency", "Triga tuned", "LiteRT", "1", "3"]
+    assert cells[6:-1] == ["2.00x", "1.00x", "slow 0.50x"]
 
 
 def test_multiply_adds_of_the_demo(demo_model):
@@ -49,3 +51,5 @@ def test_end_to_end(root, triga, demo_model, tmp_path):
     (model,) = json.loads(saved.read_text())["models"]
     assert [len(engine["rounds_ms"]) for engine in model["threads"]["1"].values()] == [3, 3, 3]
     assert "fashion" in ElementTree.parse(chart).getroot().itertext()
+    assert b"fashion" not in subprocess.check_output([*again, "--without", "fashion"])
+    assert b"no model 'x'" in subprocess.run([*again, "--without", "x"], capture_output=True).stderr

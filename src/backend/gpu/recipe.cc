@@ -15,8 +15,8 @@ namespace {
 constexpr int kItemsPerLane = 8;
 
 /// A launch lasts as long as the busiest compute unit's instructions, its waits for memory, or the
-/// memory traffic. The constants are guesses; they only have to rank a layer's
-/// variants sensibly until they are measured.
+/// memory traffic. The constants are rough, and only have to rank a layer's variants until tuning
+/// measures them.
 double launch_us(const Dispatch& dispatch, const DeviceInfo& device) {
   constexpr double kRoundTripCycles = 450;
   constexpr double kBytesPerLaneCycle = 0.1;
