@@ -1,6 +1,6 @@
 """Circle files that Samsung's converter makes from PyTorch, against PyTorch.
 
-Needs `pip install tico`, which brings PyTorch, and is skipped without it.
+Needs `scripts/install-deps tico`, which brings PyTorch, and is skipped without it.
 """
 
 import numpy as np
