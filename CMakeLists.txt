@@ -30,10 +30,13 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
+include(cmake/Join.cmake)
 include(cmake/Modules.cmake)
 if(NOT CMAKE_CROSSCOMPILING)
   include(cmake/Requirements.cmake)
 endif()
+
+find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)

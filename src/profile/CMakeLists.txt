@@ -1,4 +1,3 @@
-find_package(nlohmann_json REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 triga_module(profile USES backend permute LIBRARIES nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})

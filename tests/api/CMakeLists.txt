@@ -1,3 +1,1 @@
-find_package(nlohmann_json REQUIRED)
-
 triga_test(api USES api test_model_writer test_simulated LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,5 +1,4 @@
 # The programs behind the Python tests of this folder.
-find_package(nlohmann_json REQUIRED)
 
 add_executable(differential_driver driver.cc)
 target_link_libraries(differential_driver PRIVATE triga_api nlohmann_json::nlohmann_json)

@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
 triga_module(backend_gpu USES backend LIBRARIES PkgConfig::xxhash)
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*)
