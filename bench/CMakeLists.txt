@@ -1,7 +1,5 @@
 # Each NAME.cc here is a program, NAME_bench, that may use any module. None is part of the default
 # build: ask for one by name, or for `benchmarks`.
-find_package(benchmark REQUIRED)
-
 get_property(modules GLOBAL PROPERTY TRIGA_MODULES)
 add_custom_target(benchmarks)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
