@@ -24,6 +24,19 @@ void add_lstms(Cases& cases, const std::string& label, DataType weights) {
   });
 }
 
+void add_svdfs(Cases& cases, const std::string& label, DataType weights) {
+  cases.add(label, 8, [&](Net& net) {
+    net.store_weights_as({weights, false});
+    const int batch = net.between(1, 3), depth = any_channels(net);
+    const Id x = net.input({batch, depth});
+    const Layer layer{.channels = any_channels(net),
+                      .activation = net.any_clamp(),
+                      .bias = net.between(0, 2) > 0};
+    const int rank = net.between(1, 3), memory = net.one_of({1, 2, 8, 19});
+    net.svdf(x, layer, rank, memory, {{"asymmetric_quantize_inputs", net.between(0, 1)}});
+  });
+}
+
 void add_spectra(Cases& cases) {
   for (const int length : {1, 2, 4, 8, 16, 32, 64, 256, 512}) {
     cases.add("spectrum", [&](Net& net) {
@@ -57,8 +70,10 @@ void audio_cases(Cases& cases) {
   });
   if (cases.type() == DataType::kUInt8) return;
   add_lstms(cases, "LSTM", cases.type());
+  add_svdfs(cases, "SVDF", cases.type());
   if (!cases.is_float()) return;
   add_lstms(cases, "hybrid LSTM", DataType::kInt8);
+  add_svdfs(cases, "hybrid SVDF", DataType::kInt8);
   add_spectra(cases);
 }
 

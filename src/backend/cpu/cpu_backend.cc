@@ -6,8 +6,8 @@
 namespace triga::cpu {
 namespace {
 
-constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra,
-                                       &kLstms,    &kArgExtremes,  &kChains};
+constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra, &kLstms,
+                                       &kSvdfs,    &kArgExtremes,  &kChains};
 
 class CpuBackend : public backend::Backend {
  public:

@@ -28,6 +28,7 @@ extern const Family kIndexedPools;
 /// The real Fourier transform, and the magnitudes of its result.
 extern const Family kSpectra;
 extern const Family kLstms;
+extern const Family kSvdfs;
 /// ARG_MAX and ARG_MIN.
 extern const Family kArgExtremes;
 

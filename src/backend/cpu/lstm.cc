@@ -1,17 +1,12 @@
-#include <fmt/core.h>
-
 #include <array>
-#include <cmath>
 
+#include "backend/cpu/cell_parts.h"
 #include "backend/cpu/chain/map_stage.h"
-#include "backend/cpu/chain/weights.h"
 #include "backend/cpu/family.h"
-#include "base/math.h"
 #include "ir/recurrence.h"
 #include "ir/types.h"
 
-// The usual LSTM: four gates, tanh, and no peepholes, projection or layer norm. All types are
-// computed in floats, and rounded where they are stored.
+// The usual LSTM: four gates, tanh, and no peepholes, projection or layer norm.
 namespace triga::cpu {
 namespace {
 
@@ -45,33 +40,12 @@ struct LstmShape {
   int64_t vectors;
 };
 
-/// How a tensor of float32, or of int8 or int16 with one scale, is read and written.
-struct Storage {
-  explicit Storage(const ir::Tensor& tensor, float limit = 0) : bytes(bits_of(tensor.type) / 8) {
-    if (limit > 0) output = {{}, false, true, -limit, limit};
-    if (!ir::is_quantized(tensor)) return;
-    const int zero = tensor.quantization.zero_point();
-    const auto [least, most] = ir::range_of(tensor.type);
-    scale = tensor.quantization.scale();
-    const float steps = limit > 0 ? std::round(limit / scale) : INFINITY;
-    output = {{bytes == 1 ? Encoding::kS8 : Encoding::kI16, zero},
-              true,
-              true,
-              std::max(static_cast<float>(least - zero), -steps),
-              std::min(static_cast<float>(most - zero), steps)};
-  }
-
-  simd::Source source(const std::byte* data, ptrdiff_t pitch) const {
-    return {data, pitch * bytes, output.format, false, scale};
-  }
-  simd::Target target(std::byte* data, ptrdiff_t pitch) const {
-    return {data, pitch * bytes, output, kTiesAway / scale};
-  }
-
-  int bytes;
-  float scale = 1;
-  simd::Output output;
-};
+/// The inputs that hold the four gates' matrices, from input `first` on.
+std::vector<size_t> gate_inputs(size_t first) {
+  std::vector<size_t> inputs;
+  for (const ir::LstmGate gate : kGateOrder) inputs.push_back(first + gate);
+  return inputs;
+}
 
 class LstmKernel : public backend::Kernel {
  public:
@@ -91,7 +65,7 @@ class LstmKernel : public backend::Kernel {
     // The vectors from one sequence to the next, within a step.
     const int64_t spacing = shape_.sequences.at(0, 1);
     const auto gate = [&](float* step_sums, int index) {
-      return floats(step_sums + index * units, spacing * width);
+      return float_source(step_sums + index * units, spacing * width);
     };
     const auto map = [&](MapOp op, const simd::Source& a, const simd::Source& b,
                          const simd::Target& to, int channels) {
@@ -101,16 +75,14 @@ class LstmKernel : public backend::Kernel {
       return simd::Target{const_cast<std::byte*>(source.data), source.pitch};
     };
 
-    read(input_.source(launch.inputs[0].as<std::byte>(), shape_.depth), inputs,
-         static_cast<int>(shape_.vectors), shape_.depth);
-    multiply(*weights_, inputs, static_cast<int>(shape_.vectors), shape_.depth, sums, width, true);
+    weights_.run(input_.source(launch.inputs[0].as<std::byte>(), shape_.depth),
+                 static_cast<int>(shape_.vectors), inputs, bias_.data(), float_target(sums, width));
     for (int step = 0; step < shape_.sequences.steps; ++step) {
       const int64_t first = shape_.sequences.at(step, 0);
       float* const step_sums = sums + first * width;
       const auto [admit, forget, emit, update] = std::array{gate(step_sums, 0), gate(step_sums, 1),
                                                             gate(step_sums, 2), gate(step_sums, 3)};
-      read(state_.source(state, units), previous, batch, units);
-      multiply(*recurrent_, previous, batch, units, step_sums, spacing * width, false);
+      recurrent_.run(state_.source(state, units), batch, previous, nullptr, in_place(admit));
       map(MapOp::kLogistic, admit, {}, in_place(admit), 3 * units);
       map(MapOp::kTanh, update, {}, in_place(update), units);
       map(MapOp::kMultiply, admit, update, in_place(update), units);
@@ -135,86 +107,15 @@ class LstmKernel : public backend::Kernel {
         output_(graph.output(op)),
         state_port_(backend::input_index(offer, op.inputs[shape_.operands.state])),
         cell_port_(backend::input_index(offer, op.inputs[shape_.operands.cell_state])),
-        weights_(pack_gates(machine, graph, op, shape_.operands.weights, cache)),
-        recurrent_(pack_gates(machine, graph, op, shape_.operands.recurrent, cache)),
-        zeros_(kGates * shape_.units + simd::kMaxLanes) {
-    if (!input_.output.quantized && ir::is_quantized(graph.input(op, shape_.operands.weights))) {
-      rounds_asymmetrically_ = op.attributes.flag("asymmetric_quantize_inputs");
-    }
+        weights_(machine, graph, op, gate_inputs(shape_.operands.weights), cache),
+        recurrent_(machine, graph, op, gate_inputs(shape_.operands.recurrent), cache) {
     for (const ir::LstmGate gate : kGateOrder) {
-      const ir::Tensor& bias = graph.input(op, shape_.operands.bias + gate);
-      if (bias.type == DataType::kFloat32) {
-        const Bytes values = bias.constant.pin();
-        bias_.insert(bias_.end(), values.as<float>().begin(), values.as<float>().end());
-        continue;
-      }
-      const double scale = double{input_.scale} *
-                           graph.input(op, shape_.operands.weights + gate).quantization.scale();
-      for (const int64_t value : ir::integers_of(bias))
-        bias_.push_back(static_cast<float>(scale * value));
+      const Storage weights(graph.input(op, shape_.operands.weights + gate));
+      const std::vector<float> bias = real_bias(graph.input(op, shape_.operands.bias + gate),
+                                                double{input_.scale} * weights.scale);
+      bias_.insert(bias_.end(), bias.begin(), bias.end());
     }
-    bias_.resize(zeros_.size());
-  }
-
-  /// The four matrices from input `first` on, as one of real numbers.
-  static std::shared_ptr<const PackedWeights> pack_gates(const Machine& machine,
-                                                         const ir::Graph& graph, const ir::Op& op,
-                                                         size_t first,
-                                                         backend::WeightCache& cache) {
-    const ir::Shape& shape = graph.input(op, first).shape;
-    std::vector<ir::Constant> sources;
-    std::string key = fmt::format("cpu lstm {} {}", machine.kernels.lanes, to_string(shape));
-    for (const ir::LstmGate gate : kGateOrder) {
-      sources.push_back(graph.input(op, first + gate).constant);
-      key += quantization_key(graph.input(op, first + gate));
-    }
-    return cache.get<PackedWeights>(std::move(sources), key, [&] {
-      std::vector<float> joined;
-      for (const ir::LstmGate gate : kGateOrder) {
-        const Bytes values = floats_of(graph.input(op, first + gate));
-        joined.insert(joined.end(), values.as<float>().begin(), values.as<float>().end());
-      }
-      return pack_floats(machine, joined.data(), {kGates * shape[0], 1, shape[1]});
-    });
-  }
-
-  static simd::Source floats(const float* data, ptrdiff_t pitch) {
-    return {reinterpret_cast<const std::byte*>(data), pitch * static_cast<int>(sizeof(float))};
-  }
-
-  /// Makes dense floats of `count` vectors, rounded if the weights are 8-bit and the input is not.
-  void read(const simd::Source& from, float* to, int count, int width) const {
-    simd::Map job{.a = from,
-                  .to = {reinterpret_cast<std::byte*>(to), floats(to, width).pitch},
-                  .pixels = count,
-                  .channels = width};
-    if (!rounds_asymmetrically_) return run_map(kernels_, job);
-    for (job.pixels = 1; count > 0;
-         --count, job.a.data += job.a.pitch, job.to.data += job.to.pitch) {
-      round_floats(kernels_, kernels_.choose_rounding(job.a.data, width, *rounds_asymmetrically_),
-                   job);
-    }
-  }
-
-  /// Starts the sums from the bias, or else adds to them.
-  void multiply(const PackedWeights& weights, const float* rows, int count, int depth, float* sums,
-                ptrdiff_t pitch, bool starts) const {
-    simd::Source left = floats(rows, depth);
-    auto* const to = reinterpret_cast<std::byte*>(sums);
-    const ptrdiff_t bytes = floats(sums, pitch).pitch;
-    const int width = kGates * shape_.units;
-    const simd::GemmRun run{&left.data, {to, starts ? nullptr : to}, nullptr, count};
-    kernels_.gemm_float({.weights = weights.data.data(),
-                         .vector_stride = weights.vector_stride,
-                         .steps = depth,
-                         .pitch = left.pitch,
-                         .columns = {0, width},
-                         .epilogue = {.bias = (starts ? bias_ : zeros_).data(),
-                                      .residual_channels = width,
-                                      .pitch = bytes,
-                                      .residual_pitch = bytes},
-                         .runs = &run,
-                         .run_count = 1});
+    bias_.resize(bias_.size() + simd::kMaxLanes);
   }
 
   const simd::Kernels& kernels_;
@@ -225,10 +126,8 @@ class LstmKernel : public backend::Kernel {
   Storage output_;
   int state_port_;
   int cell_port_;
-  std::optional<bool> rounds_asymmetrically_;
-  std::shared_ptr<const PackedWeights> weights_;
-  std::shared_ptr<const PackedWeights> recurrent_;
-  std::vector<float> zeros_;
+  CellProduct weights_;
+  CellProduct recurrent_;
   std::vector<float> bias_;
 };
 

@@ -40,7 +40,8 @@ std::vector<double> result_in_float(const ir::Graph& graph, ir::Op op, const Val
     Bytes& bytes = twin_values.emplace_back(values[id]);
     if (ir::is_quantized(tensor)) {
       bytes = store(DataType::kFloat32, real_values(tensor, bytes));
-      tensor = {.shape = tensor.shape, .constant = ir::Constant(bytes)};
+      tensor = {.shape = tensor.shape, .is_variable = tensor.is_variable};
+      if (!tensor.is_variable) tensor.constant = ir::Constant(bytes);
     }
     id = twin.add(std::move(tensor));
   }
@@ -295,6 +296,19 @@ Net::Id Net::lstm(OpKind kind, Id x, int batch, int units, ir::Attributes attrib
                                   : variable({batch, units}, DataType::kInt16, quantized(0x1p-11f));
   attributes.set("fused_activation_function", static_cast<int64_t>(ir::Activation::kTanh));
   return move(kind, std::move(inputs), std::move(attributes));
+}
+
+Net::Id Net::svdf(Id x, const Layer& layer, int rank, int memory, ir::Attributes attributes) {
+  const int batch = shape(x)[0], depth = shape(x)[1], filters = layer.channels * rank;
+  const Id features = weights({filters, depth}, 0, depth);
+  const DataType kept = is_float() ? type_ : one_of({DataType::kInt16, DataType::kInt8});
+  const Id state = variable({batch, filters * memory}, kept, quantization_for(kept, -6, 6));
+  if (!is_float()) store_weights_as({kept, false});
+  const Id time = weights({filters, memory}, 0, rank * memory);
+  attributes.set("rank", int64_t{rank});
+  attributes.set("fused_activation_function", static_cast<int64_t>(layer.activation));
+  return op(OpKind::kSvdf, {x, features, time, bias_for(state, time, layer, layer.channels), state},
+            std::move(attributes));
 }
 
 Net::Id Net::binary(OpKind kind, Id a, Id b, ir::Activation activation) {

@@ -96,6 +96,8 @@ class Net {
   Id fully_connected(Id x, const Layer& layer, ir::Attributes attributes = {});
   /// With four gates, no peepholes, and states that start out random.
   Id lstm(ir::OpKind kind, Id x, int batch, int units, ir::Attributes attributes);
+  /// `layer.channels` units of `rank` filters each, with a history that starts out random.
+  Id svdf(Id x, const Layer& layer, int rank, int memory, ir::Attributes attributes);
   Id binary(ir::OpKind kind, Id a, Id b, ir::Activation activation = ir::Activation::kNone);
   Id reduce(ir::OpKind kind, Id x, const std::vector<int32_t>& axes, bool keep_dims = true);
   /// `amounts` are before and after, for each axis.

@@ -122,6 +122,19 @@ Tolerance recurrent_tolerance(const ir::Graph& graph, const ir::Op& op, const Op
           hybrid};
 }
 
+/// The error of each new feature is weighted, and adds to that of the sum over the history.
+Tolerance svdf_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,
+                         Arithmetic arithmetic) {
+  const double depth = graph.input(op).shape.back();
+  const double feature = std::sqrt(depth) * operands.input(0) * operands.input(1);
+  const double hybrid = ir::is_quantized(graph.input(op, 1)) ? feature / 127 : 0;
+  const double feature_error = arithmetic.epsilon * sum_error(depth, feature) + hybrid;
+  const auto rank = static_cast<double>(op.attributes.integer("rank"));
+  const double span = rank * graph.input(op, 2).shape.back();
+  return {rank * operands.input(2) * feature_error +
+          arithmetic.epsilon * sum_error(span, std::max(operands.output(), feature))};
+}
+
 Tolerance float_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,
                           Arithmetic arithmetic) {
   const double epsilon = arithmetic.epsilon;
@@ -134,6 +147,7 @@ Tolerance float_tolerance(const ir::Graph& graph, const ir::Op& op, const Operan
     return {epsilon * sum_error(operands.depth(), std::max(operands.input(0), operands.output()))};
   }
   if (is_recurrent(op.kind)) return recurrent_tolerance(graph, op, operands, arithmetic);
+  if (op.kind == kSvdf) return svdf_tolerance(graph, op, operands, arithmetic);
   if (op.kind == kRfft2d)
     return {epsilon * sum_error(graph.output(op).shape.back(), operands.output())};
   if (is_among(op.kind, {kAdd, kSub})) {
