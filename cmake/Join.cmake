@@ -1,5 +1,5 @@
 # Most of a build goes to what each unit does again: parsing the same headers, and instantiating
-# the same templates. A unity build of many folders at once does that once, in a third of the time.
+# the same templates. A unity build of many folders at once does that once.
 option(TRIGA_JOIN_LIBRARY "Compile the modules below api as one unit; for checks only" OFF)
 option(TRIGA_JOIN_TESTS "Compile the C++ tests as one program" OFF)
 option(TRIGA_JOIN_PROGRAMS "List the small programs as one unit; for clang-tidy only" OFF)

@@ -9,7 +9,7 @@ foreach(file ${folders})
   add_subdirectory(${folder})
 endforeach()
 
-if(TRIGA_JOIN_LIBRARY)
+if(TRIGA_JOIN_LIBRARY OR TRIGA_JOIN_TESTS)
   triga_join_modules(triga_test_support
     triga_test_kernel_harness triga_test_model_writer triga_test_simulated)
 endif()
