@@ -23,6 +23,11 @@ Storage::Storage(const ir::Tensor& tensor, float limit) : bytes(bits_of(tensor.t
             std::min(static_cast<float>(most - zero), steps)};
 }
 
+bool is_usual_bias(const ir::Tensor& bias, const ir::Tensor& input) {
+  return bias.is_constant() &&
+         bias.type == (input.type == DataType::kFloat32 ? DataType::kFloat32 : DataType::kInt32);
+}
+
 std::vector<float> real_bias(const ir::Tensor& bias, double integer_scale) {
   if (bias.type == DataType::kFloat32) {
     const Bytes values = bias.constant.pin();

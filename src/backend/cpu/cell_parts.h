@@ -35,6 +35,9 @@ inline simd::Target float_target(float* data, ptrdiff_t pitch) {
   return {reinterpret_cast<std::byte*>(data), pitch * static_cast<int>(sizeof(float))};
 }
 
+/// Whether a bias is a constant that `real_bias` reads: float32 for a float input, else int32.
+bool is_usual_bias(const ir::Tensor& bias, const ir::Tensor& input);
+
 /// A bias as real numbers. An integer one counts steps of `integer_scale`.
 std::vector<float> real_bias(const ir::Tensor& bias, double integer_scale);
 

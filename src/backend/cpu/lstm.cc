@@ -150,9 +150,7 @@ bool is_usual_lstm(const ir::Graph& graph, const ir::Op& op, const ir::CellOpera
         !op.has_input(operands.bias + gate)) {
       return false;
     }
-    const ir::Tensor& bias = graph.input(op, operands.bias + gate);
-    if (!bias.is_constant() || bias.type != (is_float ? DataType::kFloat32 : DataType::kInt32))
-      return false;
+    if (!is_usual_bias(graph.input(op, operands.bias + gate), graph.input(op))) return false;
   }
   return !op.has_input(operands.projection) &&
          (!is_float || ir::fused_activation(op) == ir::Activation::kTanh) &&

@@ -112,12 +112,9 @@ bool is_usual_svdf(const ir::Graph& graph, const ir::Op& op) {
       return false;
   }
   if (features.type == DataType::kInt16) return false;
-  const bool is_float = graph.input(op).type == DataType::kFloat32;
-  if (op.has_input(SvdfShape::kBias)) {
-    const ir::Tensor& bias = graph.input(op, SvdfShape::kBias);
-    if (!bias.is_constant() || bias.type != (is_float ? DataType::kFloat32 : DataType::kInt32))
-      return false;
-  }
+  if (op.has_input(SvdfShape::kBias) &&
+      !is_usual_bias(graph.input(op, SvdfShape::kBias), graph.input(op)))
+    return false;
   const ir::Activation activation = ir::fused_activation(op);
   return activation != ir::Activation::kTanh && activation != ir::Activation::kSignBit;
 }
