@@ -8,32 +8,24 @@ function(triga_module name)
   add_library(triga_${name} STATIC ${sources})
   list(TRANSFORM ARG_USES PREPEND triga_)
   target_link_libraries(triga_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
+  triga_check_layers(triga_${name} ${ARG_USES})
   set_property(GLOBAL APPEND PROPERTY TRIGA_MODULES triga_${name})
 endfunction()
 
-# triga_test(NAME [ALONE] [USES module...] [LIBRARIES target...])
+# triga_test(NAME [USES module...] [LIBRARIES target...])
 #
 # Builds the .cc files of the calling folder as the GoogleTest program NAME_test. Tests are
 # compiled unoptimised: their time goes to the code under test, and they build twice as fast.
-# ALONE keeps them out of joined_test. Sets NAME_command to what runs them.
 function(triga_test name)
-  cmake_parse_arguments(ARG ALONE "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_executable(${name}_test ${sources})
   list(TRANSFORM ARG_USES PREPEND triga_)
   target_link_libraries(${name}_test PRIVATE ${ARG_USES} ${ARG_LIBRARIES} triga_test_support
     GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O0)
-  if(TRIGA_JOIN_TESTS AND NOT ARG_ALONE)
-    set(command joined_test ${name})
-    set_property(TARGET ${name}_test PROPERTY EXCLUDE_FROM_ALL ON)
-    set_property(GLOBAL APPEND PROPERTY TRIGA_JOINED_TESTS ${name}_test)
-  else()
-    set(command ${name}_test)
-    add_dependencies(test_programs ${name}_test)
-  endif()
-  add_test(NAME ${name} COMMAND ${command})
-  set(${name}_command ${command} PARENT_SCOPE)
+  add_dependencies(test_programs ${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
 # triga_use_simulated_npu(TARGET)

@@ -3,12 +3,6 @@ foreach(folder base ir sched permute reference format passes backend profile par
     api nnfw cli)
   add_subdirectory(${folder})
 endforeach()
-
-if(TRIGA_JOIN_LIBRARY)
-  # The shared libraries are made of the objects of api and nnfw.
-  get_property(members GLOBAL PROPERTY TRIGA_MODULES)
-  list(REMOVE_ITEM members triga_base triga_api triga_nnfw)
-  triga_join_modules(triga_base ${members})
-endif()
+triga_list_layers()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Library.cmake)

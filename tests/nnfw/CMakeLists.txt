@@ -1,5 +1,4 @@
-# Alone, since it runs libtriga.so where the others have the library linked in.
-triga_test(nnfw ALONE USES test_model_writer LIBRARIES onert)
+triga_test(nnfw USES test_model_writer LIBRARIES onert)
 triga_use_simulated_npu(nnfw_test)
 
 add_executable(nnfw_client client.c)

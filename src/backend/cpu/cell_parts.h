@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/backend.h"
-#include "backend/cpu/chain/weights.h"
+#include "backend/cpu/stages/weights.h"
 
 // What the recurrent kernels share. They compute all types in floats, and round where they store.
 namespace triga::cpu {

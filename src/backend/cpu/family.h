@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/backend.h"
-#include "backend/cpu/machine.h"
+#include "backend/cpu/machine/machine.h"
 
 namespace triga::cpu {
 

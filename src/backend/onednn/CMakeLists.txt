@@ -12,6 +12,7 @@ add_library(triga_onednn MODULE ${sources})
 target_include_directories(triga_onednn SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
 target_compile_definitions(triga_onednn PRIVATE TRIGA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(triga_onednn PRIVATE triga_backend triga_permute ${ONEDNN_LIBRARY})
+triga_check_layers(triga_onednn triga_backend triga_permute)
 set_target_properties(triga_onednn PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS triga_onednn LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/triga)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backend/cpu/chain/value.h"
-#include "backend/cpu/machine.h"
+#include "backend/cpu/machine/machine.h"
 #include "backend/weight_cache.h"
 #include "ir/parameters.h"
 

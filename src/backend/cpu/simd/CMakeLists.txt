@@ -15,15 +15,16 @@ function(triga_instruction_set namespace table)
   # of uninitialised values inside its own AVX-512 intrinsics.
   target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARG_FLAGS}
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
-  target_sources(triga_simd PRIVATE $<TARGET_OBJECTS:${target}>)
+  target_sources(triga_backend_cpu_simd PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
 string(TOUPPER ${CMAKE_BUILD_TYPE} build_type)
 set(CMAKE_CXX_FLAGS_${build_type} "")
 
-add_library(triga_simd STATIC)
-set_target_properties(triga_simd PROPERTIES LINKER_LANGUAGE CXX
+add_library(triga_backend_cpu_simd STATIC)
+set_target_properties(triga_backend_cpu_simd PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME triga_simd
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+triga_check_layers(triga_backend_cpu_simd)
 triga_instruction_set(baseline kBaseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma)

@@ -1,4 +1,4 @@
-#include "backend/cpu/chain/weights.h"
+#include "backend/cpu/stages/weights.h"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
-#include "backend/cpu/chain/reduction.h"
+#include "backend/cpu/stages/reduction.h"
 
 #include <bit>
 
-#include "backend/cpu/chain/lowering.h"
+#include "backend/cpu/stages/lowering.h"
 #include "base/math.h"
 
 // Reductions over adjacent axes, and softmax.

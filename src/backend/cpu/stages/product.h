@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend/cpu/chain/filter.h"
+#include "backend/cpu/stages/filter.h"
 
 namespace triga::cpu {
 
@@ -78,13 +78,6 @@ std::unique_ptr<Stage> make_nibble_product(Builder& builder, const Filter& filte
 /// A pointwise float convolution whose file stores few of its weights.
 bool is_sparse_layer(const ir::Graph& graph, const ir::Op& op);
 std::unique_ptr<Stage> make_sparse_product(Builder& builder, const Filter& filter, ValueId input);
-
-/// Whether a hybrid convolution gives its input a zero point.
-bool rounds_asymmetrically(const ir::Op& op, const Filter& filter);
-/// Rounds a float image as a hybrid convolution does its input: to 8 bits, by its whole range. As
-/// floats, the results are real numbers again.
-std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric,
-                                   Encoding encoding);
 
 /// Adds the stage for a convolution in Winograd's form, if `builder.variation` has one that fits.
 bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,

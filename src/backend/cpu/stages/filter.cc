@@ -1,4 +1,4 @@
-#include "backend/cpu/chain/filter.h"
+#include "backend/cpu/stages/filter.h"
 
 #include <cmath>
 

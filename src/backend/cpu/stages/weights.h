@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/cpu/machine.h"
+#include "backend/cpu/machine/machine.h"
 #include "base/bytes.h"
 #include "ir/tensor.h"
 #include "permute/permute.h"

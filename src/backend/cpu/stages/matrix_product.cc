@@ -1,5 +1,5 @@
-#include "backend/cpu/chain/lowering.h"
-#include "backend/cpu/chain/product.h"
+#include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/product.h"
 
 // FULLY_CONNECTED and BATCH_MATMUL.
 namespace triga::cpu {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "backend/cpu/chain/chain_kernel.h"
-#include "backend/cpu/chain/lowering.h"
-#include "backend/cpu/chain/product.h"
 #include "backend/cpu/family.h"
+#include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/product.h"
 
 // Which sets of operators are offered as chains. A set grows backwards from its last operator, and
 // is offered each time that it has gained something; the planner then chooses where to cut.

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "backend/cpu/chain/product.h"
 #include "backend/cpu/simd/cook_toom.h"
+#include "backend/cpu/stages/product.h"
 #include "base/math.h"
 
 namespace triga::cpu {

@@ -1,7 +1,7 @@
 #include <array>
 #include <map>
 
-#include "backend/cpu/chain/lowering.h"
+#include "backend/cpu/stages/lowering.h"
 #include "reference/reference.h"
 
 // Any function of one 8-bit tensor, however many operators spell it, as a table of 256 entries.

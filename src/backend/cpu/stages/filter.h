@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/chain/builder.h"
-#include "backend/cpu/chain/weights.h"
+#include "backend/cpu/stages/weights.h"
 
 namespace triga::cpu {
 

@@ -1,4 +1,4 @@
-#include "backend/cpu/chain/byte_depthwise.h"
+#include "backend/cpu/stages/byte_depthwise.h"
 
 #include <fmt/core.h>
 

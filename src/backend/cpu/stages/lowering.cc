@@ -1,4 +1,4 @@
-#include "backend/cpu/chain/lowering.h"
+#include "backend/cpu/stages/lowering.h"
 
 #include <algorithm>
 
@@ -10,11 +10,21 @@ struct Lowering {
   Role role = Role::kNone;
 };
 
+/// Goes by what a convolution computes, whichever operator spells it. With one input channel, a
+/// depthwise convolution is an ordinary one.
+bool lower_filter(Builder& builder, const ir::Op& op) {
+  if (builder.graph.input(op).shape.back() == 1) return lower_convolution(builder, op);
+  if (op.kind == ir::OpKind::kDepthwiseConv2D) return lower_depthwise(builder, op);
+  const bool has_one_channel_per_group = builder.graph.input(op, 1).shape[3] == 1;
+  if (!has_one_channel_per_group) return lower_convolution(builder, op);
+  return builder.variation.winograd == nullptr && lower_depthwise(builder, op);
+}
+
 Lowering lowering_of(ir::OpKind kind) {
   using enum ir::OpKind;
   switch (kind) {
-    case kConv2D: return {lower_convolution, Role::kHeavy};
-    case kDepthwiseConv2D: return {lower_depthwise, Role::kHeavy};
+    case kConv2D:
+    case kDepthwiseConv2D: return {lower_filter, Role::kHeavy};
     case kTransposeConv: return {lower_transposed_convolution, Role::kHeavy};
     case kFullyConnected:
     case kBatchMatmul: return {lower_matrix_product, Role::kHeavy};

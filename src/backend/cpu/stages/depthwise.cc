@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "backend/cpu/chain/byte_depthwise.h"
-#include "backend/cpu/chain/lowering.h"
-#include "backend/cpu/chain/product.h"
+#include "backend/cpu/stages/byte_depthwise.h"
+#include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/round_image.h"
 #include "base/math.h"
 
 namespace triga::cpu {
@@ -157,7 +157,6 @@ class RepeatStage : public Stage {
 
 bool lower_depthwise(Builder& builder, const ir::Op& op) {
   const bool is_grouped = op.kind == ir::OpKind::kConv2D;
-  if (builder.graph.input(op).shape.back() == 1) return lower_convolution(builder, op);
   std::optional<Filter> filter = filter_of(builder.graph, op, 0, is_grouped ? 0 : 3, 2);
   const std::optional<Operand> operand = builder.operand(op.inputs[0]);
   if (!filter || !operand) return false;

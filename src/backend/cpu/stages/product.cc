@@ -1,4 +1,4 @@
-#include "backend/cpu/chain/product.h"
+#include "backend/cpu/stages/product.h"
 
 #include <fmt/core.h>
 

@@ -2,59 +2,13 @@
 
 #include <cstring>
 
-#include "backend/cpu/chain/lowering.h"
-#include "backend/cpu/chain/map_stage.h"
-#include "backend/cpu/chain/product.h"
+#include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/product.h"
 #include "base/math.h"
 
-// Convolutions as matrix products.
+// A transposed convolution is an ordinary one followed by DEPTH_TO_SPACE.
 namespace triga::cpu {
 namespace {
-
-class RoundImageStage : public Stage {
- public:
-  explicit RoundImageStage(bool asymmetric) : asymmetric_(asymmetric) {}
-
-  std::string name() const override { return "round"; }
-  Mixing mixing() const override { return Mixing::kNone; }
-  Cost cost(const Chain& chain) const override { return {8 * chain.vectors_in(input)}; }
-  size_t scratch_bytes(const Chain&, int) const override { return sizeof(simd::Rounding); }
-
-  void begin(const Frame& frame) const override {
-    const Grid& grid = frame[input].value->grid;
-    const simd::Rounding rounding = frame.kernels.choose_rounding(
-        frame[input].row(0), grid.height * grid.width * grid.channels, asymmetric_);
-    *reinterpret_cast<simd::Rounding*>(frame.scratch) = rounding;
-    Plane& plane = frame.planes[output];
-    const Encoding encoding = plane.value->format.encoding;
-    const float stored_zero =
-        size_of(encoding) > 1 ? 0 : rounding.zero + (encoding == Encoding::kU8 ? 128 : 0);
-    plane.rounding = {stored_zero, rounding.scale};
-    plane.fill_borders(static_cast<int>(stored_zero));
-  }
-
-  void run(const Frame& frame, Span rows, Span channels) const override {
-    const auto& rounding = *reinterpret_cast<const simd::Rounding*>(frame.scratch);
-    const Plane& plane = frame[output];
-    const simd::Format format{plane.value->format.encoding, static_cast<int>(plane.rounding.term)};
-    for (int y = rows.begin; y < rows.end; ++y) {
-      simd::Map job{.a = frame[input].source(y, channels.begin),
-                    .to = target(plane, y, channels.begin),
-                    .pixels = plane.value->grid.width,
-                    .channels = channels.end - channels.begin};
-      if (format.encoding == Encoding::kF32) {
-        round_floats(frame.kernels, rounding, job);
-        continue;
-      }
-      job.to.output = {format, true, true, -128 - rounding.zero, 127 - rounding.zero};
-      job.to.scale = rounding.inverse * kTiesAway;
-      run_map(frame.kernels, job);
-    }
-  }
-
- private:
-  bool asymmetric_;
-};
 
 /// Spreads each pixel's channels over a block of pixels, and crops the result. Its rows are those
 /// of its input, each of which stands for `block_height` rows of the tensor.
@@ -184,60 +138,6 @@ class PhasedStage : public ProductStage {
 };
 
 }  // namespace
-
-bool rounds_asymmetrically(const ir::Op& op, const Filter& filter) {
-  const std::vector<float>& scales = filter.weights->quantization.scales;
-  return op.kind == ir::OpKind::kDepthwiseConv2D ||
-         std::count(scales.begin(), scales.end(), scales[0]) != std::ssize(scales);
-}
-
-std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric,
-                                   Encoding encoding) {
-  const bool is_whole = builder.folding == Folding::kImage || builder.folding == Folding::kSequence;
-  if (!is_whole || builder.chain[image].place == Value::Place::kRing) return {};
-  auto stage = std::make_unique<RoundImageStage>(asymmetric);
-  stage->input = image;
-  return builder.require(builder.add_inner(std::move(stage), builder.chain[image]),
-                         {.encoding = encoding});
-}
-
-bool lower_convolution(Builder& builder, const ir::Op& op) {
-  const bool is_depthwise = op.kind == ir::OpKind::kDepthwiseConv2D;
-  if (!is_depthwise && builder.graph.input(op, 1).shape[3] == 1 &&
-      builder.graph.input(op).shape[3] > 1)
-    return builder.variation.winograd == nullptr && lower_depthwise(builder, op);
-  const std::optional<Filter> filter = filter_of(builder.graph, op, 0, is_depthwise ? 3 : 0, 2);
-  const std::optional<Operand> operand = builder.operand(op.inputs[0]);
-  if (!filter || !operand) return false;
-  const std::optional<ir::Window> window = builder.window(op, *operand);
-  if (!window) return false;
-  if (builder.variation.winograd != nullptr)
-    return !is_depthwise && add_winograd(builder, op, *filter, *window, operand->value);
-
-  const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
-  if (builder.variation.is_sparse && is_sparse_layer(builder.graph, op)) {
-    return operand->is_plain() &&
-           builder.add(make_sparse_product(builder, *filter, operand->value), op, grid);
-  }
-
-  auto stage = std::make_unique<ProductStage>(*filter, *window);
-  stage->has_interleaved_weights = is_depthwise;
-  std::optional<ValueId> input = operand->value;
-  if (filter->numerics == Numerics::kHybrid) {
-    const bool asymmetric = rounds_asymmetrically(op, *filter);
-    const ir::Shape& shape = builder.graph.input(op).shape;
-    if (shape[1] * shape[2] == 1 && window->y.size * window->x.size * window->groups == 1 &&
-        !operand->has_border) {
-      stage->quantizes_asymmetrically = asymmetric;
-    } else {
-      stage->has_rounded_input = true;
-      input = round_image(builder, *input, asymmetric, builder.chain.machine.kernels.operand);
-    }
-  }
-  if (!input) return false;
-  stage->read(builder, *input);
-  return builder.add(std::move(stage), op, grid);
-}
 
 bool lower_transposed_convolution(Builder& builder, const ir::Op& op) {
   constexpr int kMaxStride = 16;

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "backend/cpu/chain/product.h"
+#include "backend/cpu/stages/product.h"
 
 namespace triga::cpu {
 namespace {

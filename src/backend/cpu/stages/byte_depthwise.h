@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backend/cpu/chain/filter.h"
+#include "backend/cpu/stages/filter.h"
 
 namespace triga::cpu {
 

@@ -1,5 +1,5 @@
-#include "backend/cpu/chain/lowering.h"
-#include "backend/cpu/chain/reduction.h"
+#include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/reduction.h"
 #include "base/math.h"
 
 // Pools and resizes.

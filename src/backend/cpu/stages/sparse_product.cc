@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "backend/cpu/chain/product.h"
+#include "backend/cpu/stages/product.h"
 #include "base/math.h"
 
 namespace triga::cpu {

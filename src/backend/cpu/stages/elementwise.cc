@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "backend/cpu/chain/filter.h"
-#include "backend/cpu/chain/lowering.h"
 #include "backend/cpu/chain/map_stage.h"
+#include "backend/cpu/stages/filter.h"
+#include "backend/cpu/stages/lowering.h"
 
 // Elementwise operators: into the stage that makes their operand if it can take them, and else as
 // stages of their own.

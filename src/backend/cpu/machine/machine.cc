@@ -1,4 +1,4 @@
-#include "backend/cpu/machine.h"
+#include "backend/cpu/machine/machine.h"
 
 #include <unistd.h>
 

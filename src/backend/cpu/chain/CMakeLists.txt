@@ -1,0 +1,1 @@
+triga_module(backend_cpu_chain USES backend backend_cpu_machine)

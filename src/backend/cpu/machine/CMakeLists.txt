@@ -1,0 +1,1 @@
+triga_module(backend_cpu_machine USES base backend_cpu_simd)

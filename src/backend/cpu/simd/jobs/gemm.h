@@ -1,0 +1,135 @@
+#pragma once
+
+#include "backend/cpu/simd/jobs/values.h"
+
+// Matrix products, and the rounding of their inputs.
+namespace triga::cpu::simd {
+
+/// Corrects the integer sums of one pixel: see Gemm::column_terms.
+struct RowTerms {
+  float term;
+  float scale;
+};
+
+/// Pixels at equal distances, in the input and in the output.
+struct GemmRun {
+  /// Where each segment of the first pixel starts.
+  const std::byte** segments;
+  Destination to;
+  RowTerms* terms;
+  int pixels;
+};
+
+/// A matrix product whose left rows come in equal segments, which makes it any convolution: a
+/// segment is a row of the window, or one tap.
+struct Gemm {
+  /// For each vector of columns, for each segment, for each step, `group` values per lane.
+  const std::byte* weights = nullptr;
+  ptrdiff_t vector_stride = 0;
+  int segments = 1;
+  /// A segment's depth in groups. The integer kernels read all of the last group.
+  int steps = 0;
+  /// For a few columns, which would leave lanes idle: each has this many neighbouring lanes, and a
+  /// step takes as many groups. With 2 the columns fill at most a tile, and with 4 a vector.
+  int fold = 1;
+  /// With a fold of 2: a segment's last step has just one group, and zeros in the weights of the
+  /// other.
+  bool ends_in_half = false;
+  ptrdiff_t pitch = 0;
+  /// Starts on a vector.
+  Span columns;
+  Epilogue epilogue;
+  /// Integer kernels only. If set, each sum gets RowTerms::term times its column's term, which
+  /// undoes a zero point of the weights or of a row.
+  const float* column_terms = nullptr;
+  /// Integer kernels with a float output only: sums are multiplied by RowTerms::scale and
+  /// Epilogue::scale, and these are added.
+  const float* offsets = nullptr;
+  const GemmRun* runs = nullptr;
+  int run_count = 0;
+  /// If the weights are in cache already, what to fetch meanwhile. It need not be readable.
+  const std::byte* upcoming = nullptr;
+  ptrdiff_t upcoming_bytes = 0;
+};
+
+inline constexpr int kNibblePixels = 4;
+
+/// Up to kNibblePixels rows of floats times int4 weights that have a scale for each block.
+struct NibbleGemm {
+  /// For each vector of columns, for each eight steps, a word per lane.
+  const uint32_t* weights = nullptr;
+  /// For each vector of columns, for each block, a value per lane.
+  const float* scales = nullptr;
+  int blocks = 0;
+  int block_words = 0;
+  const std::byte* left = nullptr;
+  ptrdiff_t pitch = 0;
+  int pixels = 0;
+  Span columns;
+  Epilogue epilogue;
+  Destination to;
+};
+
+/// A sparse product takes this many input channels at a time, which then stay in the nearest cache.
+inline constexpr int kSparseChunk = 96;
+/// It sums for this many columns at once, of which one slab of columns has whole groups.
+inline constexpr int kSparseGroup = 4;
+inline constexpr int kSparseSlab = 64;
+/// The pixels that it takes at a time, in vectors, where there are 32 registers.
+inline constexpr int kSparseVectors = 4;
+
+struct SparseTerm {
+  /// The channel within the chunk, times the bytes of kSparseVectors vectors.
+  int32_t offset;
+  float weight;
+};
+
+/// Columns with about as many weights in one chunk.
+struct SparseGroup {
+  int32_t columns[kSparseGroup];
+  /// Each step has a term for each column.
+  const SparseTerm* terms;
+  int32_t steps;
+};
+
+/// A product of floats that skips the zeros of its weights. Pixels are transposed into the lanes,
+/// so that any weight multiplies a whole vector.
+struct SparseGemm {
+  /// For each chunk, a group for every kSparseGroup columns. A slab's groups hold that slab's
+  /// columns.
+  const SparseGroup* groups = nullptr;
+  int chunk_groups = 0;
+  int depth = 0;
+  /// Starts on a slab.
+  Span columns;
+  Epilogue epilogue;
+  /// Of one segment each.
+  const GemmRun* runs = nullptr;
+  int run_count = 0;
+  ptrdiff_t pitch = 0;
+  /// Room for kSparseVectors vectors for each channel of a chunk, and each column up to a whole
+  /// vector.
+  std::byte* work = nullptr;
+};
+
+/// How a hybrid operator takes floats to int8: round(x * inverse + zero).
+struct Rounding {
+  float scale;
+  float inverse;
+  float zero;
+};
+
+/// Quantizes each pixel of floats by its own range, for a product with 8-bit weights.
+struct QuantizeRows {
+  Source from;
+  bool asymmetric = false;
+  /// In Kernels::operand's encoding.
+  std::byte* to = nullptr;
+  ptrdiff_t pitch = 0;
+  /// The stored value that means 0, and the size of a step.
+  RowTerms* terms = nullptr;
+  int pixels = 0;
+  int channels = 0;
+};
+
+}  // namespace triga::cpu::simd

@@ -1,0 +1,1 @@
+triga_module(backend_cpu_stages USES backend_cpu_chain permute reference)
