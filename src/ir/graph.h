@@ -32,8 +32,10 @@ struct Op {
   Attributes attributes;
   /// Tensors that only carry the quantization of an integer LSTM's gates.
   std::vector<TensorId> intermediates;
-  /// The operators of the file's subgraph that this one stands for, its own index first. Passes
-  /// hand the indices of what they remove to an operator that stays.
+  /// All the operators of the file's subgraph that this one stands for: first the one that it
+  /// mainly comes from, and then the others in ascending order. Passes hand the indices of what
+  /// they remove to an operator that stays, so none is lost. An operator of the file that became
+  /// several, as a composite does, is among the origins of each.
   std::vector<int> origins;
   /// For kCustom, the user's implementation, if one is registered. The attributes "custom_code"
   /// and "custom_options" hold the name and the raw options.
