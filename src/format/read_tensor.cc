@@ -98,7 +98,6 @@ ir::Quantization affine(const Record& parameters, const ir::Tensor& tensor) {
     fail(ErrorCode::kInvalidModel, "{} zero points do not match {} scales", zero_points.size(),
          count);
   }
-  result.zero_points.reserve(count);
   for (const int64_t value : zero_points) {
     result.zero_points.push_back(checked_zero_point(value, tensor.type));
   }
@@ -176,27 +175,30 @@ ir::Quantization TensorReader::blockwise(const Record& details, const ir::Tensor
   if ((scales_left_ -= static_cast<int64_t>(count)) < 0) {
     fail(ErrorCode::kLimitExceeded, "shared blockwise scales expand far beyond the file's size");
   }
-  ir::Quantization result{.scales = std::vector<float>(count),
-                          .zero_points = std::vector<int32_t>(count),
-                          .block_size = static_cast<int>(block_size)};
+  std::vector<float> reals(count);
   for (size_t i = 0; i < count; ++i) {
     // Half precision rounds the scale of a near-empty block to zero, which is harmless.
-    result.scales[i] = real_at(scales, scale_type, i);
-    if (!std::isfinite(result.scales[i])) {
-      fail(ErrorCode::kInvalidModel, "a scale must be finite, not {}", result.scales[i]);
+    reals[i] = real_at(scales, scale_type, i);
+    if (!std::isfinite(reals[i])) {
+      fail(ErrorCode::kInvalidModel, "a scale must be finite, not {}", reals[i]);
     }
   }
-  if (details.integer("zero_points") < 0) return result;
+  ir::Quantization result{.scales = std::move(reals), .block_size = static_cast<int>(block_size)};
+  if (details.integer("zero_points") < 0) {
+    if (zeros_.size() < count) zeros_ = std::vector<int32_t>(count);
+    result.zero_points = zeros_.first(count);
+    return result;
+  }
   const auto [zero_points, type] = operand("zero_points");
   const ScalarType stored{bits_of(type) / 8, true};
   for (size_t i = 0; i < count; ++i) {
     const int64_t value = load_integer(zero_points.data() + i * stored.size, stored);
-    result.zero_points[i] = checked_zero_point(value, tensor.type);
+    result.zero_points.push_back(checked_zero_point(value, tensor.type));
   }
   return result;
 }
 
-ir::Constant TensorReader::constant(const Record& record, const ir::Tensor& tensor) {
+ir::Constant TensorReader::constant(const Record& record, ir::Tensor& tensor) {
   const Bytes data = data_of(record);
   const Record* sparsity = record.child("sparsity");
   if (sparsity && !sparsity->children("dim_metadata").empty()) {
@@ -216,7 +218,9 @@ ir::Constant TensorReader::constant(const Record& record, const ir::Tensor& tens
   if (is_first) first.constant = dense_constant(data, tensor.type);
   const bool is_twin = first.type == tensor.type && first.shape == tensor.shape &&
                        first.quantization == tensor.quantization;
-  return is_twin ? first.constant : dense_constant(data, tensor.type);
+  if (!is_twin) return dense_constant(data, tensor.type);
+  tensor.quantization = first.quantization;
+  return first.constant;
 }
 
 ReadTensor TensorReader::read(const Record& record, std::span<const Record> siblings) {

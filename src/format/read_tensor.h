@@ -31,13 +31,16 @@ class TensorReader {
   Bytes data_of(const Record& record) const;
   ir::Quantization blockwise(const Record& details, const ir::Tensor& tensor,
                              std::span<const Record> siblings);
-  ir::Constant constant(const Record& record, const ir::Tensor& tensor);
+  /// Also makes a twin share its scales.
+  ir::Constant constant(const Record& record, ir::Tensor& tensor);
 
   const Limits& limits_;
   std::vector<Bytes> buffers_;
   /// How many more blockwise scales may be unpacked. Tensors can share them, so a small file could
   /// otherwise fill the memory.
   int64_t scales_left_ = 0;
+  /// The zero points of all blockwise tensors that store none.
+  SharedArray<int32_t> zeros_;
   /// The first dense tensor over each buffer. Its twins, as in a model's several signatures, get
   /// the same Constant, and so share their packed weights too.
   std::map<int64_t, ir::Tensor> first_users_;

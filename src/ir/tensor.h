@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/shared_array.h"
 #include "ir/constant.h"
 #include "ir/shape.h"
 #include "triga/data_type.h"
@@ -16,12 +17,12 @@ using TensorId = int;
 /// Stands for an optional operand that is left out.
 inline constexpr TensorId kNoTensor = -1;
 
-/// real = scale * (stored - zero_point). The two vectors have equal lengths: none, one for the
+/// real = scale * (stored - zero_point). The two arrays have equal lengths: none, one for the
 /// tensor, one per index of `axis`, or, with a `block_size`, one per run of that many elements
-/// in row-major order.
+/// in row-major order. A language model has millions of blocks, so copies share the arrays.
 struct Quantization {
-  std::vector<float> scales;
-  std::vector<int32_t> zero_points;
+  SharedArray<float> scales;
+  SharedArray<int32_t> zero_points;
   int axis = 0;
   int block_size = 0;
 

@@ -174,7 +174,7 @@ Reader::Reader(const ir::Tensor& tensor, As as)
 
 Reader Reader::of_hybrid_weights(const ir::Tensor& weights) {
   Reader reader(weights);
-  const std::vector<int32_t>& zero_points = weights.quantization.zero_points;
+  const SharedArray<int32_t>& zero_points = weights.quantization.zero_points;
   const bool is_symmetric =
       std::count(zero_points.begin(), zero_points.end(), 0) == std::ssize(zero_points);
   if (weights.type == DataType::kUInt8 && is_symmetric) reader.type_ = DataType::kInt8;

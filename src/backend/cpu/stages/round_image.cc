@@ -55,7 +55,7 @@ class RoundImageStage : public Stage {
 }  // namespace
 
 bool rounds_asymmetrically(const ir::Op& op, const Filter& filter) {
-  const std::vector<float>& scales = filter.weights->quantization.scales;
+  const SharedArray<float>& scales = filter.weights->quantization.scales;
   return op.kind == ir::OpKind::kDepthwiseConv2D ||
          std::count(scales.begin(), scales.end(), scales[0]) != std::ssize(scales);
 }
