@@ -88,15 +88,8 @@ bool same_bytes(const Buffer& a, const Buffer& b) {
   return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
 }
 
-// Unoptimised kernels are slow, and the release build runs every seed.
-#ifdef NDEBUG
-constexpr uint32_t kThinning = 1;
-#else
-constexpr uint32_t kThinning = 4;
-#endif
-
 TEST(PermuteProperty, StridedRegionsMatchANaiveLoop) {
-  for (uint32_t seed = 0; seed < 2500 / kThinning; ++seed) {
+  for (uint32_t seed = 0; seed < 2500; ++seed) {
     std::mt19937 random(seed);
     const auto [from, to] = random_element_pair(random);
     Region region;
@@ -134,7 +127,7 @@ ir::Tensor tensor_of(const ir::Shape& shape, Element element) {
 }
 
 TEST(PermuteProperty, LayoutsMatchANaiveLoop) {
-  for (uint32_t seed = 0; seed < 1500 / kThinning; ++seed) {
+  for (uint32_t seed = 0; seed < 1500; ++seed) {
     std::mt19937 random(seed);
     const auto [from, to] = random_element_pair(random);
     const ir::Shape shape(random_sizes(random, 4));
