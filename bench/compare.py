@@ -159,7 +159,7 @@ def main() -> int:
     args = parse_arguments()
     # Plans last as long as the binary and the budget that made them.
     build = hashlib.sha256(args.triga.read_bytes()).hexdigest()[:12]
-    cache = args.triga.parent / "bench-cache" / f"{build}-{args.tune_seconds:g}s"
+    cache = ROOT / "build" / "bench-cache" / f"{build}-{args.tune_seconds:g}s"
     launcher = Launcher(
         args.triga.resolve(), cache, args.tune_seconds, AVX2_CAP if args.avx2 else {}
     )

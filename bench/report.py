@@ -63,6 +63,7 @@ COMPARISONS = [
     ("latency", "tuned", "onert"),
     ("latency", "untuned", "litert"),
     ("latency", "untuned", "openvino"),
+    ("latency", "untuned", "best"),
     ("latency", "tuned-cpu", "tuned"),
     ("open to first answer", "untuned", "litert"),
     ("open to first answer", "tuned", "litert"),
