@@ -84,7 +84,7 @@ Loops loops_for(Isa isa) {
   }
 #else
   const Loop neon_float{4, TRIGA_LOOP("fmla v\\r\\().4s, v12.4s, v13.4s")};
-  if (isa == Isa::kNeonDot) {
+  if (includes(isa, Isa::kNeonDot)) {
     return {neon_float,
             {16, TRIGA_LOOP(".arch armv8.2-a+dotprod\nsdot v\\r\\().4s, v12.16b, v13.16b")}};
   }

@@ -5,10 +5,25 @@
 
 namespace triga {
 
-/// The instruction sets that have kernels of their own, weakest first within an architecture.
-enum class Isa { kBaseline, kAvx2, kAvx2Vnni, kAvx512, kAvx512Vnni, kNeon, kNeonDot };
+/// The instruction sets that have kernels of their own. Each is the bits of its features: its own,
+/// and those of the set that it extends. They form a tree, so ask `includes`, and do not compare.
+enum class Isa : unsigned {
+  kBaseline = 0,
+  kAvx2 = 1U << 0,  ///< With FMA and F16C.
+  kAvx2Vnni = kAvx2 | 1U << 1,
+  kAvx512 = kAvx2 | 1U << 2,  ///< F, BW, DQ and VL.
+  kAvx512Vnni = kAvx512 | 1U << 3,
+  kNeon = 1U << 4,
+  kNeonDot = kNeon | 1U << 5,
+  kNeonI8mm = kNeonDot | 1U << 6,
+};
 
-/// "baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "neon" or "neon_dot".
+/// Whether `isa` has every feature of `other`.
+constexpr bool includes(Isa isa, Isa other) {
+  return (static_cast<unsigned>(other) & ~static_cast<unsigned>(isa)) == 0;
+}
+
+/// Such as "baseline", "avx2_vnni" or "neon_dot".
 std::string_view name_of(Isa isa);
 
 /// Those that this processor runs, weakest first.

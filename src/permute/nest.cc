@@ -24,8 +24,8 @@ constexpr int64_t kShortRow = 32;
 /// The sets that `isa` includes, strongest first.
 std::vector<const Kernels*> kernels_for([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
-  if (isa == Isa::kAvx2 || isa == Isa::kAvx2Vnni) return {&kAvx2Kernels, &kBaselineKernels};
-  if (isa != Isa::kBaseline) return {&kAvx512Kernels, &kAvx2Kernels, &kBaselineKernels};
+  if (includes(isa, Isa::kAvx512)) return {&kAvx512Kernels, &kAvx2Kernels, &kBaselineKernels};
+  if (includes(isa, Isa::kAvx2)) return {&kAvx2Kernels, &kBaselineKernels};
 #endif
   return {&kBaselineKernels};
 }

@@ -11,10 +11,12 @@ constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra, &k
 
 class CpuBackend : public backend::Backend {
  public:
-  explicit CpuBackend(Isa isa) : machine_(isa) {}
+  CpuBackend(Isa isa, const CoreKind& core) : machine_(isa, core) {}
 
   backend::Description describe() const override {
-    return {"cpu", fmt::format("{}, {} KiB of cache per core", name_of(machine_.isa),
+    const std::string_view core = machine_.core.name;
+    return {"cpu", fmt::format("{}{}, {} KiB of cache per core", name_of(machine_.isa),
+                               core == kGenericCore.name ? "" : fmt::format(" for {}", core),
                                machine_.cache_bytes >> 10)};
   }
 
@@ -46,8 +48,8 @@ class CpuBackend : public backend::Backend {
 
 }  // namespace
 
-std::unique_ptr<backend::Backend> make_backend(Isa isa) {
-  return std::make_unique<CpuBackend>(isa);
+std::unique_ptr<backend::Backend> make_backend(Isa isa, const CoreKind& core) {
+  return std::make_unique<CpuBackend>(isa, core);
 }
 
 }  // namespace triga::cpu

@@ -9,30 +9,35 @@
 namespace triga::cpu {
 namespace {
 
-const simd::Kernels& kernels_of(Isa isa) {
+const simd::Kernels& kernels_for(Isa isa, [[maybe_unused]] const CoreKind& core) {
   switch (isa) {
 #if defined(__x86_64__)
-    case Isa::kAvx2: return simd::kAvx2;
-    case Isa::kAvx2Vnni: return simd::kAvx2Vnni;
-    case Isa::kAvx512: return simd::kAvx512;
-    case Isa::kAvx512Vnni: return simd::kAvx512Vnni;
+    case Isa::kAvx2: return simd::avx2::plain::kKernels;
+    case Isa::kAvx2Vnni: return simd::avx2::vnni::kKernels;
+    case Isa::kAvx512: return simd::avx512::plain::kKernels;
+    case Isa::kAvx512Vnni: return simd::avx512::vnni::kKernels;
 #elif defined(__aarch64__)
-    case Isa::kNeonDot: return simd::kNeonDot;
+    case Isa::kNeonDot: return simd::baseline::dot::kKernels;
+    case Isa::kNeonI8mm: return simd::baseline::dot::kKernels;
 #endif
-    default: return simd::kBaseline;
+    default: return simd::baseline::plain::kKernels;
   }
 }
 
-size_t private_cache_bytes() {
+size_t private_cache_bytes(const CoreKind& core) {
   // The C library reports 0 where it does not know, as on Arm.
-  static const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  static const long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  const long bytes = core.cache_bytes > 0 ? static_cast<long>(core.cache_bytes) : reported;
   return std::clamp(bytes, 256L << 10, 2L << 20);
 }
 
 }  // namespace
 
-Machine::Machine(Isa isa)
-    : isa(isa), kernels(kernels_of(isa)), cache_bytes(private_cache_bytes()) {}
+Machine::Machine(Isa isa, const CoreKind& core)
+    : isa(isa),
+      core(core),
+      kernels(kernels_for(isa, core)),
+      cache_bytes(private_cache_bytes(core)) {}
 
 int threads_for(double estimate_us, double parts) {
   constexpr double kLeastUsPerThread = 2.5;

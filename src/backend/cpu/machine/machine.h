@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "backend/cpu/machine/core.h"
 #include "backend/cpu/simd/kernels.h"
 #include "base/isa.h"
 
@@ -9,12 +10,13 @@ namespace triga::cpu {
 
 /// What the kernels are fitted to.
 struct Machine {
-  explicit Machine(Isa isa);
+  Machine(Isa isa, const CoreKind& core);
 
   /// Vectors for `channels` channels.
   int vectors(int channels) const { return (channels + kernels.lanes - 1) / kernels.lanes; }
 
   Isa isa;
+  CoreKind core;
   const simd::Kernels& kernels;
   /// The largest cache that a core has to itself.
   size_t cache_bytes;

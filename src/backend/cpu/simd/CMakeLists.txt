@@ -1,19 +1,25 @@
-# triga_instruction_set(NAMESPACE TABLE [FLAGS flag...] [SOURCES file...])
+# The sources that differ among the variants of an instruction set.
+set(variant_sources table.cc gemm_integer.cc depthwise_bytes.cc)
+
+file(GLOB all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+
+# triga_kernels(SET VARIANT [flag...])
 #
-# Compiles the inner loops for one instruction set (see target.h). They are optimised in every
-# build type, since unoptimised register tiles are of no use even for debugging.
-function(triga_instruction_set namespace table)
-  cmake_parse_arguments(ARG "" "" "FLAGS;SOURCES" ${ARGN})
-  if(NOT ARG_SOURCES)
-    file(GLOB ARG_SOURCES CONFIGURE_DEPENDS *.cc)
+# Compiles the inner loops (see target.h): all of them for the variant `plain`, and for any other
+# those that differ. They are optimised in every build type, since unoptimised register tiles are of
+# no use even for debugging.
+function(triga_kernels set variant)
+  set(target triga_simd_${set}_${variant})
+  if(variant STREQUAL plain)
+    add_library(${target} OBJECT ${all_sources})
+  else()
+    add_library(${target} OBJECT ${variant_sources})
   endif()
-  set(target triga_simd_${table})
-  add_library(${target} OBJECT ${ARG_SOURCES})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_compile_definitions(${target} PRIVATE TRIGA_SIMD=${namespace} TRIGA_TABLE=${table})
+  target_compile_definitions(${target} PRIVATE TRIGA_SIMD=${set} TRIGA_VARIANT=${variant})
   # Contraction is off so that a value gets the same bits in whichever tile it falls. GCC 12 warns
   # of uninitialised values inside its own AVX-512 intrinsics.
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARG_FLAGS}
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARGN}
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
   target_sources(triga_backend_cpu_simd PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
@@ -25,14 +31,19 @@ add_library(triga_backend_cpu_simd STATIC)
 set_target_properties(triga_backend_cpu_simd PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME triga_simd
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 triga_check_layers(triga_backend_cpu_simd)
-triga_instruction_set(baseline kBaseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -mavx2 -mfma)
+  set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  triga_instruction_set(avx2 kAvx2 FLAGS ${avx2})
-  triga_instruction_set(avx2 kAvx2Vnni FLAGS ${avx2} -mavxvnni SOURCES gemm_integer.cc)
-  triga_instruction_set(avx512 kAvx512 FLAGS ${avx512})
-  triga_instruction_set(avx512 kAvx512Vnni FLAGS ${avx512} -mavx512vnni SOURCES gemm_integer.cc)
+  triga_kernels(baseline plain)
+  triga_kernels(avx2 plain ${avx2})
+  triga_kernels(avx2 vnni ${avx2} -mavxvnni)
+  triga_kernels(avx512 plain ${avx512})
+  triga_kernels(avx512 vnni ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  triga_instruction_set(baseline kNeonDot FLAGS -march=armv8.2-a+dotprod SOURCES gemm_integer.cc)
+  # Before it allocates registers, GCC hoists all of a tile's loads, and then spills the sums.
+  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  triga_kernels(baseline plain ${neon})
+  triga_kernels(baseline dot ${neon} -march=armv8.2-a+dotprod)
+else()
+  triga_kernels(baseline plain)
 endif()

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "backend/cpu/simd/tile.h"
+#include "backend/cpu/simd/gemm_blocking.h"
 
-// The matrix product, over an `Arithmetic` that says how one step multiplies:
+// The tiles of a matrix product that broadcasts each left value from memory, as x86 does best.
+// An `Arithmetic` says how one step multiplies:
 //
 //   Sum                      the vector of sums
 //   kRightBytes              one step of a vector of columns; one of a left row is 4 bytes
@@ -10,13 +11,6 @@
 //   add(sum, left, right)
 //   correct(x, ...)          turns finished sums, as floats, into what the epilogue takes
 namespace triga::cpu::simd::TRIGA_SIMD {
-
-/// Walks over what is needed next while the product runs, so that it arrives from memory behind
-/// the arithmetic and not in front of it.
-struct Prefetcher {
-  uintptr_t address = 0;
-  uintptr_t step = 0;
-};
 
 /// `Fold` words of 32 bits, repeated to fill a vector.
 template <int Fold>
@@ -113,110 +107,16 @@ __attribute__((noinline)) void gemm_tiles(const Gemm& job, const GemmRun& run, i
   prefetcher.address = ahead;
 }
 
-/// Covers pixels [first, first + pixels) of a run with the fewest tiles, of nearly equal heights.
+/// For `gemm`.
 template <typename Arithmetic>
-void gemm_panel(const Gemm& job, const GemmRun& run, int column, int vectors, int first, int pixels,
-                Prefetcher& prefetcher) {
-  const auto cover = [&](int height, int tiles) {
-    with_constant<kTileVectors>(vectors, [&](auto v) TRIGA_LAMBDA {
-      with_constant<kTilePixels>(height, [&](auto m) TRIGA_LAMBDA {
-        gemm_tiles<Arithmetic, m, v, 1>(job, run, column, first, tiles, prefetcher);
-      });
-    });
-    first += height * tiles;
-  };
-  const int tiles = (pixels + kTilePixels - 1) / kTilePixels;
-  int height = kTilePixels;
-  while ((height - 1) * tiles >= pixels) --height;
-  const int shorter = height * tiles - pixels;
-  cover(height, tiles - shorter);
-  if (shorter > 0) cover(height - 1, shorter);
-}
+struct BroadcastTiles {
+  static constexpr int kPixels = kTilePixels;
+  static constexpr int kVectors = kTileVectors;
+  static constexpr int kFold = kMaxFold;
+  static constexpr int kRightBytes = Arithmetic::kRightBytes;
 
-/// A folded product has one panel. Its runs are long, so two heights of tile are enough.
-template <typename Arithmetic, int V, int Fold>
-void gemm_folded(const Gemm& job, Prefetcher& prefetcher) {
-  for (const GemmRun* run = job.runs; run != job.runs + job.run_count; ++run) {
-    const int rest = run->pixels % kTilePixels;
-    gemm_tiles<Arithmetic, kTilePixels, V, Fold>(job, *run, 0, 0, run->pixels / kTilePixels,
-                                                 prefetcher);
-    if (rest > 0)
-      gemm_tiles<Arithmetic, 1, V, Fold>(job, *run, 0, run->pixels - rest, rest, prefetcher);
-  }
-}
-
-/// Calls `body(column, vectors)` for panels of at most `widest` vectors, none needlessly narrow.
-template <typename Body>
-TRIGA_INLINE void each_panel(Span columns, int widest, const Body& body) {
-  int left = (columns.end - columns.begin + kLanes - 1) / kLanes;
-  for (int column = columns.begin; left > 0;) {
-    const int vectors = left == widest + 1 && widest > 2 ? widest - 1 : smaller(left, widest);
-    body(column, vectors);
-    column += vectors * kLanes;
-    left -= vectors;
-  }
-}
-
-/// For weights that stay in the nearest cache: one pass over the pixels.
-template <typename Arithmetic>
-void gemm_by_pixels(const Gemm& job, int block, Prefetcher& prefetcher) {
-  for (const GemmRun* run = job.runs; run != job.runs + job.run_count; ++run) {
-    for (int first = 0; first < run->pixels;) {
-      const int left = run->pixels - first;
-      const int pixels = left < 2 * block ? left : block;
-      each_panel(job.columns, kTileVectors, [&](int column, int vectors) {
-        gemm_panel<Arithmetic>(job, *run, column, vectors, first, pixels, prefetcher);
-      });
-      first += pixels;
-    }
-  }
-}
-
-template <typename Arithmetic>
-void gemm(const Gemm& job) {
-  constexpr ptrdiff_t kFitsInL1 = 16 << 10;
-  constexpr ptrdiff_t kFitsInL2 = 320 << 10;
-  constexpr int kBlockPixels = 6 * kTilePixels;
-  constexpr int kLongestPrefetchStep = 64;
-  const ptrdiff_t stride = job.vector_stride;
-  const int all_vectors = (job.columns.end - job.columns.begin + kLanes - 1) / kLanes;
-  const int widest = kTileVectors * stride <= kFitsInL2 ? kTileVectors : 2;
-  const GemmRun* const end = job.runs + job.run_count;
-  int tiles = 0;
-  for (const GemmRun* run = job.runs; run != end; ++run)
-    tiles += (run->pixels + kTilePixels - 1) / kTilePixels;
-
-  Prefetcher prefetcher{reinterpret_cast<uintptr_t>(job.weights), 0};
-  if (job.upcoming != nullptr) {
-    const int panels = (all_vectors + widest - 1) / widest;
-    const ptrdiff_t turns = ptrdiff_t{tiles} * panels * job.segments * job.steps;
-    const int step = smaller(kLongestPrefetchStep, static_cast<int>(job.upcoming_bytes / turns));
-    prefetcher = {reinterpret_cast<uintptr_t>(job.upcoming), static_cast<uintptr_t>(step)};
-  }
-  if constexpr (kMaxFold > 1) {
-    if (job.fold == 4) return gemm_folded<Arithmetic, 1, 4>(job, prefetcher);
-    if (job.fold == 2) {
-      return with_constant<kTileVectors>(
-          (2 * job.columns.end + kLanes - 1) / kLanes,
-          [&](auto v) TRIGA_LAMBDA { gemm_folded<Arithmetic, v, 2>(job, prefetcher); });
-    }
-  }
-  if (all_vectors > kTileVectors && all_vectors * stride <= kFitsInL1 &&
-      job.runs->pixels > kBlockPixels) {
-    return gemm_by_pixels<Arithmetic>(job, kBlockPixels, prefetcher);
-  }
-
-  const uintptr_t step =
-      smaller(kLongestPrefetchStep, (widest * Arithmetic::kRightBytes + tiles - 1) / tiles);
-  each_panel(job.columns, widest, [&](int column, int vectors) {
-    if (job.upcoming == nullptr) {
-      prefetcher = {reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + vectors) * stride,
-                    step};
-    }
-    for (const GemmRun* run = job.runs; run != end; ++run) {
-      gemm_panel<Arithmetic>(job, *run, column, vectors, 0, run->pixels, prefetcher);
-    }
-  });
-}
+  template <int M, int V, int Fold>
+  static constexpr auto kRun = gemm_tiles<Arithmetic, M, V, Fold>;
+};
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

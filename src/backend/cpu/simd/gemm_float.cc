@@ -18,6 +18,16 @@ struct FloatArithmetic {
 
 }  // namespace
 
-void gemm_float(const Gemm& job) { gemm<FloatArithmetic>(job); }
+// A core that issues two multiply-adds a cycle, each of latency 4, would take 0.5 at best.
+constinit const ProductKernel kFloatProduct = {
+    .run = gemm<BroadcastTiles<FloatArithmetic>>,
+    .tile_pixels = kTilePixels,
+    .tile_vectors = kTileVectors,
+    .group = 1,
+    .max_fold = kMaxFold,
+    .cycles_per_step = 0.58,
+    .load_bound_penalty = 1.3,
+    .latency_cycles = 4,
+};
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

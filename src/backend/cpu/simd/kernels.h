@@ -13,20 +13,35 @@
 // read or written outside what a job describes unless its comment says so.
 namespace triga::cpu::simd {
 
-/// The kernels of one instruction set.
-struct Kernels {
-  int lanes;
-  /// The largest register tile of a product: pixels by vectors.
+/// A matrix product, with the tile and the packing that it works in, and what it costs.
+struct ProductKernel {
+  void operator()(const Gemm& job) const { run(job); }
+
+  void (*run)(const Gemm&);
+  /// The largest register tile: pixels by vectors.
   int tile_pixels;
   int tile_vectors;
+  /// The weights that a lane takes in one step: see Gemm::weights.
+  int group;
   /// The largest Gemm::fold.
   int max_fold;
-  /// What the integer product takes on its left, and the 8-bit weights per lane and step.
-  Encoding operand;
-  int group;
+  /// For one step of one vector of sums, in a full tile.
+  double cycles_per_step;
+  /// A factor on that for a tile of one vector, which waits on its loads.
+  double load_bound_penalty;
+  /// From one step of a sum to its next. A tile with few sums waits this long for each step.
+  double latency_cycles;
+};
 
-  void (*gemm_float)(const Gemm&);
-  void (*gemm_integer)(const Gemm&);
+/// The kernels of one instruction set, for one kind of core. To add one, give it a member here, a
+/// declaration in target.h and a line in table.cc.
+struct Kernels {
+  int lanes;
+  /// What the 8-bit kernels take as their input.
+  Encoding operand;
+
+  const ProductKernel& gemm_float;
+  const ProductKernel& gemm_integer;
   void (*gemm_nibbles)(const NibbleGemm&);
   void (*gemm_sparse)(const SparseGemm&);
   void (*depthwise)(const Depthwise&);

@@ -2,17 +2,24 @@
 
 #include "backend/cpu/simd/kernels.h"
 
-namespace triga::cpu::simd {
+// The tables that the build makes of table.cc, as SET::VARIANT::kKernels (see target.h).
+#define TRIGA_DECLARE_TABLE(set, variant)    \
+  namespace triga::cpu::simd::set::variant { \
+  extern const Kernels kKernels;             \
+  }
 
-/// What the compiler targets by default, which on aarch64 is NEON.
-extern const Kernels kBaseline;
+// What the compiler targets by default, which on aarch64 is NEON.
+TRIGA_DECLARE_TABLE(baseline, plain)
 #if defined(__x86_64__)
-extern const Kernels kAvx2;
-extern const Kernels kAvx2Vnni;
-extern const Kernels kAvx512;
-extern const Kernels kAvx512Vnni;
+TRIGA_DECLARE_TABLE(avx2, plain)
+TRIGA_DECLARE_TABLE(avx2, vnni)
+TRIGA_DECLARE_TABLE(avx512, plain)
+TRIGA_DECLARE_TABLE(avx512, vnni)
 #elif defined(__aarch64__)
-extern const Kernels kNeonDot;
+TRIGA_DECLARE_TABLE(baseline, in_order)
+TRIGA_DECLARE_TABLE(baseline, dot)
+TRIGA_DECLARE_TABLE(baseline, dot_in_order)
+TRIGA_DECLARE_TABLE(baseline, i8mm)
 #endif
 
-}  // namespace triga::cpu::simd
+#undef TRIGA_DECLARE_TABLE

@@ -6,6 +6,10 @@
 // and with TRIGA_SIMD naming a namespace for it. All their code must stay in that namespace: an
 // inline function shared with the rest of the program, the standard library's included, could be
 // linked in its AVX-512 form and then be called on a processor without it.
+//
+// A set has variants: with a dot-product extension, or scheduled for in-order cores. Only the few
+// sources that these change are compiled again for each (CMakeLists.txt lists them), and their
+// code is in the inner namespace TRIGA_VARIANT.
 
 #define TRIGA_INLINE inline __attribute__((always_inline))
 #define TRIGA_LAMBDA __attribute__((always_inline))
@@ -21,6 +25,12 @@ inline constexpr int kLanes = 16;
 inline constexpr int kLanes = 8;
 #else
 inline constexpr int kLanes = 4;
+#endif
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+#define TRIGA_HAS_DOT_PRODUCT 1
+#else
+#define TRIGA_HAS_DOT_PRODUCT 0
 #endif
 
 // The largest tile whose sums, weights and one broadcast fit in 32 or in 16 registers.
@@ -50,10 +60,18 @@ TRIGA_INLINE void with_constant(int value, const Body& body) {
   body(Int<Max>{});
 }
 
+/// Calls `body(Int<0>{})` to `body(Int<Count - 1>{})`, for an index that must be a constant.
+template <int Count, typename Body>
+TRIGA_INLINE void for_constants(const Body& body) {
+  if constexpr (Count > 0) {
+    for_constants<Count - 1>(body);
+    body(Int<Count - 1>{});
+  }
+}
+
 constexpr int smaller(int a, int b) { return a < b ? a : b; }
 constexpr int larger(int a, int b) { return a > b ? a : b; }
 
-void gemm_float(const Gemm& job);
 void gemm_nibbles(const NibbleGemm& job);
 void gemm_sparse(const SparseGemm& job);
 void depthwise(const Depthwise& job);
@@ -74,5 +92,11 @@ void softmax(const Softmax& job);
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric);
 void quantize_rows(const QuantizeRows& job, Encoding encoding);
 extern const Winograd kWinograd[];
+extern const ProductKernel kFloatProduct;
+
+namespace TRIGA_VARIANT {
+extern const ProductKernel kIntegerProduct;
+void depthwise_bytes(const ByteDepthwise& job);
+}  // namespace TRIGA_VARIANT
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

@@ -254,6 +254,47 @@ TRIGA_INLINE void store_integers(void* to, I32 value, int count) {
 #endif
 #endif
 
+/// Neighbouring floats, each of which is to multiply whole vectors, as the left side of a product
+/// does. NEON holds four in a register and multiplies by a lane; x86 broadcasts each from memory as
+/// it is wanted. A tile that steps by kFactors therefore suits both, if it leaves a register for
+/// each row's Factors on NEON.
+#if defined(__aarch64__)
+inline constexpr int kFactors = 4;
+#else
+inline constexpr int kFactors = 1;
+#endif
+
+struct Factors {
+  F32 lanes;
+};
+
+/// Reads `Count` floats, and no more: kFactors, or 1 at the end of a row.
+template <int Count = kFactors>
+TRIGA_INLINE Factors load_factors(const void* from) {
+  static_assert(Count == 1 || Count == kFactors);
+#if defined(__aarch64__)
+  if constexpr (Count == kFactors) return {load(from)};
+  Factors first;
+  asm("ldr %s0, %1" : "=w"(first.lanes) : "m"(*static_cast<const float*>(from)));
+  return first;
+#else
+  return {splat(load<float>(from))};
+#endif
+}
+
+/// a * (factor number `Lane`) + sum, with the bits of `fma`. `for_constants` gives a constant lane.
+template <int Lane>
+TRIGA_INLINE F32 fma_lane(F32 a, Factors factors, F32 sum) {
+  static_assert(Lane < kFactors);
+#if defined(__aarch64__)
+  // GCC 12 turns the intrinsic into a DUP and a plain FMLA when a lane has several uses.
+  asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(a), "w"(factors.lanes), "i"(Lane));
+  return sum;
+#else
+  return fma(factors.lanes, a, sum);
+#endif
+}
+
 /// Reads `count` bytes, or a whole vector if there are more.
 TRIGA_INLINE Bytes load_bytes(const std::byte* from, int count) {
   if (count >= kVectorBytes) return load<Bytes>(from);

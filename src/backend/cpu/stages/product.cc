@@ -50,7 +50,7 @@ void ProductStage::read(Builder& builder, ValueId value) {
       window_.input_channels / window_.groups * (has_adjacent_taps(window_) ? window_.x.size : 1);
   input = builder.require(
       value, padded_for(window_, {.encoding = is_quantized ? kernels.operand : Encoding::kF32,
-                                  .overreads = is_quantized && depth % kernels.group != 0}));
+                                  .overreads = is_quantized && depth % group(builder.chain) != 0}));
 }
 
 Columns ProductStage::columns(const Chain& chain) const {
@@ -70,8 +70,9 @@ Columns ProductStage::columns(const Chain& chain) const {
     const bool divides = steps % fold == 0 || (fold == 2 && !has_integer_sums() && steps > 1 &&
                                                chain.machine.vectors(2 * matrix.count) <
                                                    2 * chain.machine.vectors(matrix.count));
-    if (fold <= kernels.max_fold && divides && steps * matrix.segments >= kLeastSteps * fold &&
-        matrix.count * fold <= kernels.lanes * (fold == 2 ? kernels.tile_vectors : 1) &&
+    if (fold <= kernel(kernels).max_fold && divides &&
+        steps * matrix.segments >= kLeastSteps * fold &&
+        matrix.count * fold <= kernels.lanes * (fold == 2 ? kernel(kernels).tile_vectors : 1) &&
         run_pixels() >= kLeastPixels) {
       matrix.fold = fold;
     }
@@ -79,9 +80,11 @@ Columns ProductStage::columns(const Chain& chain) const {
   return matrix;
 }
 
-int ProductStage::group(const Chain& chain) const {
-  return has_integer_sums() ? chain.machine.kernels.group : 1;
+const simd::ProductKernel& ProductStage::kernel(const simd::Kernels& kernels) const {
+  return has_integer_sums() ? kernels.gemm_integer : kernels.gemm_float;
 }
+
+int ProductStage::group(const Chain& chain) const { return kernel(chain.machine.kernels).group; }
 
 int ProductStage::run_pixels() const {
   return window_.x.output * (joins_rows(window_) ? window_.y.output : 1);
@@ -100,10 +103,12 @@ Cost ProductStage::cost(const Chain& chain) const {
   const int group = this->group(chain);
   const double steps = static_cast<double>(window_.groups) * matrix.segments *
                        ceil_div(matrix.depth, group * matrix.fold);
-  // A product of 16-bit pairs takes two operations, and one vector of columns waits on its loads.
-  double cycles = (group == 2 ? 1.15 : 0.58) * (vectors == 1 ? 1.3 : 1);
-  cycles = std::max(cycles, 4.0 / (std::min(run_pixels(), kernels.tile_pixels) *
-                                   std::min(vectors, kernels.tile_vectors)));
+  const simd::ProductKernel& product = kernel(kernels);
+  const int tile_sums =
+      std::min(run_pixels(), product.tile_pixels) * std::min(vectors, product.tile_vectors);
+  const double cycles =
+      std::max(product.cycles_per_step * (vectors == 1 ? product.load_bound_penalty : 1),
+               product.latency_cycles / tile_sums);
   Cost cost{grid.pixels() * vectors * steps * cycles + epilogue_cycles(chain),
             steps * vectors * kernels.lanes * (group > 1 ? group : 4)};
   if (quantizes_asymmetrically) cost.cycles += 8 * chain.vectors_in(input);
@@ -119,8 +124,10 @@ ProductStage::Scratch ProductStage::scratch_for(int rows, int segments) const {
   scratch.quantized = round_up(
       scratch.terms + (has_integer_sums() ? pixels * sizeof(simd::RowTerms) : 0), kAlignment);
   // At most 16 bits for each value.
-  scratch.end = scratch.quantized +
-                (quantizes_asymmetrically ? pixels * 2 * round_up(window_.input_channels, 4) : 0);
+  scratch.end =
+      scratch.quantized + (quantizes_asymmetrically
+                               ? pixels * 2 * round_up(window_.input_channels, simd::kMaxGroup)
+                               : 0);
   return scratch;
 }
 
@@ -161,9 +168,9 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
   job_.steps = ceil_div(matrix.depth, group(chain) * matrix.fold);
   job_.fold = matrix.fold;
   job_.ends_in_half = ceil_div(matrix.depth, group(chain)) % matrix.fold != 0;
-  job_.pitch = quantizes_asymmetrically
-                   ? size_of(chain.machine.kernels.operand) * round_up(window_.input_channels, 4)
-                   : chain[input].pitch * window_.x.stride;
+  job_.pitch = quantizes_asymmetrically ? size_of(chain.machine.kernels.operand) *
+                                              round_up(window_.input_channels, simd::kMaxGroup)
+                                        : chain[input].pitch * window_.x.stride;
   if (has_integer_sums()) {
     prepare_corrections(chain);
   } else {
@@ -196,7 +203,8 @@ void ProductStage::prepare_corrections(const Chain& chain) {
   one_column.fold = 1;
   for (const int fold : {2, 4}) {
     const bool divides = ceil_div(one_column.depth, group(chain)) % fold == 0;
-    if (fold <= chain.machine.kernels.max_fold && divides && one_column.length() >= 16 * fold)
+    if (fold <= chain.machine.kernels.gemm_integer.max_fold && divides &&
+        one_column.length() >= 16 * fold)
       one_column.fold = fold;
   }
   ones_fold_ = one_column.fold;
@@ -293,6 +301,7 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
     simd::Gemm job = job_;
     if (frame.has_warm_weights) look_ahead(frame, rows, job);
     job.weights = (*packed_)[group].data.data();
+    job.has_lowest_weight = (*packed_)[group].has_lowest_weight;
     job.columns = {std::max(channels.begin - first, 0), std::min(channels.end - first, width)};
     job.epilogue.bias = static_cast<const int32_t*>(job.epilogue.bias) + first;
     job.epilogue.scale = advanced(job.epilogue.scale, first);
@@ -310,7 +319,7 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
     } else if (job.column_terms != nullptr) {
       sum_rows(frame, job);
     }
-    (has_integer_sums() ? frame.kernels.gemm_integer : frame.kernels.gemm_float)(job);
+    kernel(frame.kernels)(job);
   }
   apply_after(frame, rows, channels);
 }

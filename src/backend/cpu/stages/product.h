@@ -46,6 +46,7 @@ class ProductStage : public FilterStage {
   struct Scratch;
 
   bool has_integer_sums() const;
+  const simd::ProductKernel& kernel(const simd::Kernels& kernels) const;
   /// The weights that a lane takes in one step.
   int group(const Chain& chain) const;
   /// The most pixels that can be one run.

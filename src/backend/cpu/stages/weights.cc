@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "backend/cpu/chain/value.h"
@@ -176,7 +177,7 @@ PackedWeights pack_floats(const Machine& machine, const float* values, const Col
 
 PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Columns& columns) {
   // A group is moved as one element, so first make each column one run of whole groups.
-  const int group = machine.kernels.group;
+  const int group = machine.kernels.gemm_integer.group;
   const int64_t depth = round_up(columns.depth, group);
   const int64_t length = depth * columns.segments;
   std::vector<int8_t> tidy;
@@ -187,7 +188,9 @@ PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Colu
   const ptrdiff_t stride = length / columns.fold * machine.kernels.lanes;
   PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.fold) * stride),
                        stride};
-  const DataType element = group == 4 ? DataType::kInt32 : DataType::kInt16;
+  const DataType element = group == 8   ? DataType::kInt64
+                           : group == 4 ? DataType::kInt32
+                                        : DataType::kInt16;
   plan_packing(machine, {columns.count, 1, static_cast<int>(length / group), false, columns.fold},
                {element}, element)
       .run(values, packed.data.data());
@@ -196,6 +199,7 @@ PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Colu
     packed.sums[column] =
         std::accumulate(values + column * length, values + (column + 1) * length, 0);
   }
+  packed.has_lowest_weight = std::memchr(values, 0x80, columns.count * length) != nullptr;
   return packed;
 }
 

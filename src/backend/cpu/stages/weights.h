@@ -63,6 +63,8 @@ struct PackedWeights {
   ptrdiff_t vector_stride = 0;
   /// Of each column of 8-bit weights.
   std::vector<int32_t> sums;
+  /// For simd::Gemm.
+  bool has_lowest_weight = true;
 };
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns);

@@ -40,7 +40,7 @@ class WinogradStage : public FilterStage {
         tiles_per_row_(ceil_div(window.x.output, form.tile_width)),
         padded_depth_(round_up(window.input_channels, machine.kernels.lanes)) {
     const int vectors = machine.vectors(window.output_channels);
-    const int widest = machine.kernels.tile_vectors;
+    const int widest = machine.kernels.gemm_float.tile_vectors;
     block_vectors_ = vectors % widest == 0 || vectors % 2 != 0 ? std::min(vectors, widest) : 2;
     rows = window.y;
     row_granule = form.tile_height;

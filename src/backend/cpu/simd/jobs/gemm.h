@@ -5,6 +5,9 @@
 // Matrix products, and the rounding of their inputs.
 namespace triga::cpu::simd {
 
+/// The largest ProductKernel::group.
+inline constexpr int kMaxGroup = 8;
+
 /// Corrects the integer sums of one pixel: see Gemm::column_terms.
 struct RowTerms {
   float term;
@@ -23,9 +26,13 @@ struct GemmRun {
 /// A matrix product whose left rows come in equal segments, which makes it any convolution: a
 /// segment is a row of the window, or one tap.
 struct Gemm {
-  /// For each vector of columns, for each segment, for each step, `group` values per lane.
+  /// For each vector of columns, for each segment, for each step, ProductKernel::group values per
+  /// lane.
   const std::byte* weights = nullptr;
   ptrdiff_t vector_stride = 0;
+  /// Integer kernels only. False promises that no weight is -128, so that two products of 8-bit
+  /// values add up within 16 bits.
+  bool has_lowest_weight = true;
   int segments = 1;
   /// A segment's depth in groups. The integer kernels read all of the last group.
   int steps = 0;

@@ -1,11 +1,13 @@
-#pragma once
-
+#include "backend/cpu/simd/multiplier.h"
 #include "backend/cpu/simd/tile.h"
+
+#if TRIGA_HAS_DOT_PRODUCT
 
 // The quantized depthwise convolution, for sets whose `Multiplier` has a dot product of four bytes.
 // Four taps are interleaved so that a lane holds all four of one channel. On x86 that works within
 // each 16 bytes and so shuffles the channels, and narrowing the results puts them back.
-namespace triga::cpu::simd::TRIGA_SIMD {
+namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT {
+namespace {
 
 #if defined(__x86_64__)
 
@@ -64,7 +66,7 @@ TRIGA_INLINE I32 round_to_integers(F32 x) {
 }
 
 /// With `Groups` 0, the job says how many there are.
-template <typename Multiplier, int Rows, int Parts, int Groups>
+template <int Rows, int Parts, int Groups>
 __attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
   const ByteDepthwise job = given;
   // Results are made as uint8, and their top bit is flipped for int8.
@@ -123,16 +125,19 @@ __attribute__((noinline)) void depthwise_blocks(const ByteDepthwise& given) {
   }
 }
 
-template <typename Multiplier>
+}  // namespace
+
 void depthwise_bytes(const ByteDepthwise& job) {
   with_constant<2>(job.rows[1] != nullptr ? 2 : 1, [&](auto rows) TRIGA_LAMBDA {
     with_constant<2>(job.parts, [&](auto parts) TRIGA_LAMBDA {
       // What 3x3 windows need, with strides of 1 and 2.
-      if (job.groups == 3) return depthwise_blocks<Multiplier, rows, parts, 3>(job);
-      if (job.groups == 4) return depthwise_blocks<Multiplier, rows, parts, 4>(job);
-      depthwise_blocks<Multiplier, rows, parts, 0>(job);
+      if (job.groups == 3) return depthwise_blocks<rows, parts, 3>(job);
+      if (job.groups == 4) return depthwise_blocks<rows, parts, 4>(job);
+      depthwise_blocks<rows, parts, 0>(job);
     });
   });
 }
 
-}  // namespace triga::cpu::simd::TRIGA_SIMD
+}  // namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT
+
+#endif
