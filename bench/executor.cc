@@ -20,7 +20,7 @@ struct IdleKernel final : backend::Kernel {
 };
 
 /// One chain of idle steps on each core.
-exec::Program idle_chains(exec::Executor executor, int cores) {
+exec::Program idle_chains(Executor executor, int cores) {
   exec::Draft draft;
   draft.program.graph = std::make_shared<ir::Graph>();
   draft.program.executor = executor;
@@ -37,30 +37,30 @@ exec::Program idle_chains(exec::Executor executor, int cores) {
   return exec::finish(std::move(draft));
 }
 
-void step_overhead(benchmark::State& state, exec::Executor executor, int cores) {
+void step_overhead(benchmark::State& state, Executor executor, int cores) {
   exec::Resources resources(Limits().memory_bytes);
   exec::Workspace workspace(resources.budget());
   exec::Runner runner(idle_chains(executor, cores), resources, workspace, {},
                       [](const ir::Op&) { return std::unique_ptr<exec::Control>(); });
   const std::atomic<bool> cancelled = false;
   while (state.KeepRunningBatch(kSteps)) {
-    Crew crew(ThreadPool::shared(), cores);
-    exec::Run run{.crew = crew, .cancelled = &cancelled};
+    ThreadLease lease(ThreadPool::shared(), cores);
+    exec::Run run{.lease = lease, .cancelled = &cancelled};
     runner.run({}, {}, run);
   }
 }
-BENCHMARK_CAPTURE(step_overhead, linear, exec::Executor::kLinear, 1)->UseRealTime();
-BENCHMARK_CAPTURE(step_overhead, dataflow, exec::Executor::kDataflow, 2)->UseRealTime();
-BENCHMARK_CAPTURE(step_overhead, parallel, exec::Executor::kParallel, 2)->UseRealTime();
+BENCHMARK_CAPTURE(step_overhead, linear, Executor::kLinear, 1)->UseRealTime();
+BENCHMARK_CAPTURE(step_overhead, dataflow, Executor::kDataflow, 2)->UseRealTime();
+BENCHMARK_CAPTURE(step_overhead, parallel, Executor::kParallel, 2)->UseRealTime();
 
 /// There and back: the leader's slice lasts until the worker has begun its own.
 void hand_off(benchmark::State& state) {
-  const Crew crew(ThreadPool::shared(), 2);
-  if (crew.size() < 2) return state.SkipWithError("needs two cores");
-  Squad team = crew.squad();
+  const ThreadLease lease(ThreadPool::shared(), 2);
+  if (lease.size() < 2) return state.SkipWithError("needs two cores");
+  LeasedGroup group = lease.group();
   while (state.KeepRunning()) {
     std::atomic<bool> begun = false;
-    team.run(2, [&](size_t slice, int) {
+    group.run(2, [&](size_t slice, int) {
       if (slice == 1) begun.store(true, std::memory_order_relaxed);
       while (!begun.load(std::memory_order_relaxed)) {
       }

@@ -108,13 +108,13 @@ double time_us(const backend::Backend& backend, const ir::Graph& graph, const ba
   const auto output = backend.device()->allocate(graph.tensors[graph.outputs[0]].byte_size());
   const auto scratch = backend.device()->allocate(offer.shared_scratch);
   const backend::Address outputs[] = {{output.get()}};
-  Team team;
+  ThreadGroup group;
   const int launches = std::clamp<int>(2000 / offer.estimate_us, 1, 20);
   std::vector<double> times(7);
   for (double& time : times) {
     time = stream.time_us([&] {
       for (int i = 0; i < launches; ++i)
-        kernel.run({{&input, 1}, outputs, {scratch.get()}, {}, team, &stream});
+        kernel.run({{&input, 1}, outputs, {scratch.get()}, {}, group, &stream});
     });
   }
   std::sort(times.begin() + 2, times.end());

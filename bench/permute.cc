@@ -63,19 +63,19 @@ AlignedBuffer touched(size_t bytes) {
   return buffer;
 }
 
-void time_triga(Row& row, Team& team) {
-  const size_t bytes = row.tensor.byte_size(), share = bytes / team.size();
+void time_triga(Row& row, ThreadGroup& group) {
+  const size_t bytes = row.tensor.byte_size(), share = bytes / group.size();
   const AlignedBuffer from = touched(bytes), to = touched(bytes);
   const ir::Layout layouts[] = {ir::Layout::kPlain, ir::Layout::kPlanar};
   const permute::Copy copy =
       permute::relayout(row.tensor, layouts[!row.to_planar], layouts[row.to_planar]);
   const Job plain = [&] {
-    team.run(team.size(), [&](size_t slice, int) {
+    group.run(group.size(), [&](size_t slice, int) {
       std::memcpy(to.data() + slice * share, from.data() + slice * share, share);
     });
   };
   const std::vector<double> times =
-      median_us({plain, [&] { copy.run(from.data(), to.data(), team); }}, bytes);
+      median_us({plain, [&] { copy.run(from.data(), to.data(), group); }}, bytes);
   row.memcpy_us = times[0];
   row.triga_us = times[1];
 }
@@ -117,9 +117,9 @@ int main(int argc, char** argv) {
   {
     // Gone before OpenMP's threads start, since either kind would spin on the other's cores.
     ThreadPool pool(threads);
-    const Crew crew(pool, threads);
-    Squad team = crew.squad();
-    for (Row& row : rows) time_triga(row, team);
+    const ThreadLease lease(pool, threads);
+    LeasedGroup group = lease.group();
+    for (Row& row : rows) time_triga(row, group);
   }
   for (Row& row : rows) time_onednn(row, threads);
 

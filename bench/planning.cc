@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "backend/registry/registry.h"
-#include "plan/planner.h"
+#include "planner/planner.h"
 #include "support/graph_builder.h"
 
 namespace {
@@ -38,7 +38,7 @@ ir::Graph branching_network(int64_t operators) {
 
 void plan_untuned(benchmark::State& state, const plan::Options& options) {
   const ir::Graph graph = branching_network(state.range());
-  const plan::Planner planner(options, backend::open_backend, {});
+  const planner::Planner planner(options, backend::open_backend, {});
   while (state.KeepRunning()) benchmark::DoNotOptimize(planner.plan(graph));
 }
 
@@ -55,7 +55,7 @@ void add(const char* name, const plan::Options& options) {
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   add("cpu", {.threads = 4});
-  add("cpu_parallel", {.executor = plan::Executor::kParallel, .threads = 4});
+  add("cpu_parallel", {.executor = Executor::kParallel, .threads = 4});
   if (argc > 1) {
     const std::string plugin = argv[1];
     add("two_accelerators",

@@ -1,6 +1,6 @@
 # In dependency order: a folder uses only folders before it (docs/architecture.md).
 foreach(folder base ir sched permute reference format passes backend profile partition exec plan
-    api nnfw cli)
+    tune explain planner api nnfw cli)
   add_subdirectory(${folder})
 endforeach()
 triga_list_layers()

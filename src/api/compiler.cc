@@ -8,6 +8,7 @@
 #include "partition/rules.h"
 #include "passes/specialize.h"
 #include "plan/lower.h"
+#include "plan/pins.h"
 
 namespace triga::api {
 namespace {
@@ -47,12 +48,12 @@ void pin_parts(const ModelCore& model, plan::Options& options) {
 
 plan::Options planning_options(const ModelCore& model, const SessionOptions& options, int threads) {
   plan::Options planning{.backends = options.backends,
-                         .scheduler = static_cast<plan::Scheduler>(options.scheduler),
+                         .scheduler = options.scheduler,
                          .seed = options.seed,
                          .threads = threads,
                          .pins = pins_of(options),
                          .profile = options.profile_file};
-  if (options.executor) planning.executor = static_cast<plan::Executor>(*options.executor);
+  planning.executor = options.executor;
   if (!planning.pins.empty()) plan::check_pins(model.unprepared_module(), planning.pins);
   pin_parts(model, planning);
   return planning;
@@ -146,10 +147,11 @@ std::vector<plan::Rejection> Compiler::try_build(exec::Program& program,
   const size_t useful_threads = 1 + weight_bytes(*graph) / kWeightBytesPerThread;
   exec::Program next = plan::lower(std::move(graph), plan);
   check_working_memory(next, model_.limits());
-  const Crew crew =
-      cores_.hire(static_cast<int>(std::min<size_t>(useful_threads, cores_.threads())));
-  Squad team = crew.squad();
-  std::vector<plan::Rejection> failures = plan::prepare_kernels(next, plan, model_.weights(), team);
+  const ThreadLease lease =
+      cores_.lease(static_cast<int>(std::min<size_t>(useful_threads, cores_.threads())));
+  LeasedGroup group = lease.group();
+  std::vector<plan::Rejection> failures =
+      plan::prepare_kernels(next, plan, model_.weights(), group);
   // An earlier attempt has held its packed weights until now, so that they were not packed twice.
   std::swap(program, next);
   return failures;

@@ -7,7 +7,7 @@
 #include "api/cores.h"
 #include "api/model_core.h"
 #include "exec/interpreter.h"
-#include "plan/planner.h"
+#include "planner/planner.h"
 
 namespace triga::api {
 
@@ -24,7 +24,7 @@ class Compiler final : public exec::Compiler {
   Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores);
 
   const ir::Module& module() const { return *module_; }
-  plan::Planner& planner() { return planner_; }
+  planner::Planner& planner() { return planner_; }
 
   ir::Graph specialize(const ir::Graph& graph, std::span<const Argument> inputs) override;
   exec::Program compile(std::shared_ptr<const ir::Graph> graph) override;
@@ -44,7 +44,7 @@ class Compiler final : public exec::Compiler {
 
   const ModelCore& model_;
   const Cores& cores_;
-  plan::Planner planner_;
+  planner::Planner planner_;
   const ir::Module* module_ = nullptr;
   bool has_news_ = false;
 };

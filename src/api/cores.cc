@@ -37,7 +37,7 @@ Cores::Cores(const SessionOptions& options)
   if (options.threads > 0) threads_ = std::min(threads_, options.threads);
 }
 
-Crew Cores::hire(int threads) const {
+ThreadLease Cores::lease(int threads) const {
   return {own_pool_ ? *own_pool_ : ThreadPool::shared(), std::min(threads, threads_), spin_};
 }
 

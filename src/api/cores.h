@@ -16,7 +16,7 @@ class Cores {
 
   int threads() const { return threads_; }
   /// The caller, with workers up to `threads` in all.
-  Crew hire(int threads) const;
+  ThreadLease lease(int threads) const;
 
  private:
   std::unique_ptr<ThreadPool> own_pool_;

@@ -104,8 +104,8 @@ void Entry::run(exec::Run& run) {
   for (OutputPort& output : outputs_) output.open();
   call(output_values_, run);
   for (OutputPort& output : outputs_) output.note_shape();
-  Squad team = run.crew.squad();
-  for (OutputPort& output : outputs_) output.store(team);
+  LeasedGroup threads = run.lease.group();
+  for (OutputPort& output : outputs_) output.store(threads);
 }
 
 void Entry::rehearse(exec::Run& run) {
@@ -114,8 +114,8 @@ void Entry::rehearse(exec::Run& run) {
 
 void Entry::call(exec::Values outputs, exec::Run& run) {
   run.check();
-  Squad team = run.crew.squad();
-  for (InputPort& input : inputs_) input.load(team);
+  LeasedGroup threads = run.lease.group();
+  for (InputPort& input : inputs_) input.load(threads);
   try {
     interpreter_.function(graph_).call(input_values_, outputs, run);
   } catch (const Error& error) {

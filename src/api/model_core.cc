@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "passes/reassociate.h"
 #include "passes/strides.h"
-#include "plan/planner.h"
+#include "planner/planner.h"
 
 namespace triga::api {
 namespace {
@@ -107,7 +107,7 @@ const std::string& ModelCore::id() const {
   if (id_.empty()) {
     std::vector<Bytes> files;
     for (const SourceFile& file : source_.files) files.push_back(file.bytes);
-    id_ = plan::model_id(files);
+    id_ = planner::model_id(files);
   }
   return id_;
 }

@@ -149,7 +149,8 @@ class Partitioner {
     }
     const std::string& name =
         Access::core(model)->module(ModelCore::Rounding::kFast).graphs[source_.subgraph].name;
-    for (const plan::Explanation& graph : Access::core(session).explain(options_.measure_seconds)) {
+    for (const explain::Explanation& graph :
+         Access::core(session).explain(options_.measure_seconds)) {
       // A called subgraph numbers its operators by itself.
       if (graph.graph == name) take_steps(graph);
     }
@@ -170,8 +171,8 @@ class Partitioner {
     steps_.push_back(std::move(step));
   }
 
-  void take_steps(const plan::Explanation& graph) {
-    for (const plan::Explanation::Step& step : graph.steps) {
+  void take_steps(const explain::Explanation& graph) {
+    for (const explain::Explanation::Step& step : graph.steps) {
       if (step.kind != "kernel") continue;
       steps_.push_back({step.operators, step.backend == "runtime" ? "" : step.backend,
                         step.measured_us.value_or(step.end_us - step.start_us)});

@@ -141,7 +141,7 @@ MutableTensorView InputPort::own_buffer() {
   return {info_.type, info_.shape, own_bytes(), bytes_};
 }
 
-void InputPort::load(Team& team) {
+void InputPort::load(ThreadGroup& threads) {
   if (bound_.data() != nullptr) {
     check_bound_alignment();
     check_bound_size();
@@ -150,7 +150,7 @@ void InputPort::load(Team& team) {
   if (!conversion_) return value_.refer_to(data, tensor_.shape, tensor_.byte_size());
   value_.lend(nullptr, 0);
   value_.resize(tensor_);
-  conversion_->run(data, value_.data(), team);
+  conversion_->run(data, value_.data(), threads);
 }
 
 OutputPort::OutputPort(size_t index, const TensorInfo& declared, const ir::Tensor& tensor,
@@ -198,7 +198,7 @@ void OutputPort::note_shape() {
   if (value_.shape() != tensor_.shape) reconfigure(value_.shape(), format_);
 }
 
-void OutputPort::store(Team& team) {
+void OutputPort::store(ThreadGroup& threads) {
   std::byte* data = bound_.data();
   if (data != nullptr) {
     check_bound_size();
@@ -206,7 +206,7 @@ void OutputPort::store(Team& team) {
     data = conversion_ ? storage_.reserve(bytes_) : value_.data();
   }
   if (conversion_) {
-    conversion_->run(value_.data(), data, team);
+    conversion_->run(value_.data(), data, threads);
   } else if (data != value_.data()) {
     std::copy_n(value_.data(), bytes_, data);
   }

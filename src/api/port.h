@@ -64,7 +64,7 @@ class InputPort : public Port {
   void bind(const void* data, size_t capacity) { bind_memory(data, capacity); }
 
   /// Fills `value()` for a run.
-  void load(Team& team);
+  void load(ThreadGroup& threads);
 
  private:
   void reconfigure(const ir::Shape& shape, TensorFormat format);
@@ -89,7 +89,7 @@ class OutputPort : public Port {
   void open();
   /// After a run: takes the shape of `value()`, which is known from then on even if `store` throws.
   void note_shape();
-  void store(Team& team);
+  void store(ThreadGroup& threads);
 
  private:
   void reconfigure(const ir::Shape& shape, TensorFormat format);

@@ -83,10 +83,10 @@ void Session::cancel() noexcept { core_->cancel(); }
 void Session::reset_state() { core_->reset_state(); }
 
 TuneResult Session::tune(const TuneOptions& options) {
-  const plan::TuneReport report = core_->tune(options);
+  const tune::TuneReport report = core_->tune(options);
   TuneResult result{
       .from_cache = report.from_cache, .seconds = report.seconds, .warnings = report.warnings};
-  for (const plan::TuneReport::Contender& contender : report.contenders) {
+  for (const tune::TuneReport::Contender& contender : report.contenders) {
     result.contenders.push_back({contender.name, contender.predicted_us / 1e3,
                                  contender.measured_us / 1e3, contender.chosen});
   }
@@ -96,12 +96,12 @@ TuneResult Session::tune(const TuneOptions& options) {
 void Session::save_plan(const std::string& path) { core_->save_plan(path); }
 
 std::string Session::explain(ExplainFormat format, double measure_seconds) {
-  const std::vector<plan::Explanation> graphs = core_->explain(measure_seconds);
+  const std::vector<explain::Explanation> graphs = core_->explain(measure_seconds);
   switch (format) {
-    case ExplainFormat::kText: return plan::to_text(graphs);
-    case ExplainFormat::kJson: return plan::to_json(graphs);
-    case ExplainFormat::kDot: return plan::to_dot(graphs);
-    case ExplainFormat::kHtml: return plan::to_html(graphs);
+    case ExplainFormat::kText: return explain::to_text(graphs);
+    case ExplainFormat::kJson: return explain::to_json(graphs);
+    case ExplainFormat::kDot: return explain::to_dot(graphs);
+    case ExplainFormat::kHtml: return explain::to_html(graphs);
   }
   fail(ErrorCode::kInvalidArgument, "{} is no format of an explanation", static_cast<int>(format));
 }

@@ -43,8 +43,8 @@ void SessionCore::prepare() {
 void SessionCore::run(const RunOptions& options) {
   cancelled_.store(false, std::memory_order_relaxed);
   prepare();
-  Crew crew = cores_.hire(current_->prepare());
-  exec::Run run{crew, tracer_ ? &*tracer_ : nullptr, &cancelled_, options.deadline};
+  ThreadLease lease = cores_.lease(current_->prepare());
+  exec::Run run{lease, tracer_ ? &*tracer_ : nullptr, &cancelled_, options.deadline};
   current_->run(run);
   // The first run packs the weights behind shapes that depend on data. Later ones that compile
   // find those packed, and releasing then would only evict the constants that kernels read as is.
@@ -55,8 +55,8 @@ void SessionCore::run(const RunOptions& options) {
 void SessionCore::rehearse(exec::Observer* observer) {
   cancelled_.store(false, std::memory_order_relaxed);
   prepare();
-  Crew crew = cores_.hire(current_->prepare());
-  exec::Run run{crew, observer, &cancelled_};
+  ThreadLease lease = cores_.lease(current_->prepare());
+  exec::Run run{lease, observer, &cancelled_};
   exec::State& state = interpreter_.state();
   const exec::State::Snapshot before = state.save();
   try {
@@ -83,22 +83,22 @@ SessionCore::Graphs SessionCore::graphs_in_use() {
   return interpreter_.planned_graphs(current_->graph(), entry_graphs);
 }
 
-plan::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
+tune::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
   if (!std::isfinite(options.budget_seconds) || options.budget_seconds < 0) {
     fail(ErrorCode::kInvalidArgument, "the time for tuning cannot be {} seconds",
          options.budget_seconds);
   }
   const Graphs graphs = graphs_in_use();
-  std::vector<plan::Subject> subjects;
+  std::vector<tune::Subject> subjects;
   for (const auto& graph : graphs) {
     subjects.push_back({graph.get(), [this, &graph](const plan::Plan& plan) {
                           return make_trial(compiler_.build(graph, plan), cores_);
                         }});
   }
-  const auto with_team = [this](int threads, const std::function<void(Team&)>& body) {
-    const Crew crew = cores_.hire(threads);
-    Squad team = crew.squad();
-    body(team);
+  const auto with_threads = [this](int threads, const std::function<void(ThreadGroup&)>& body) {
+    const ThreadLease lease = cores_.lease(threads);
+    LeasedGroup group = lease.group();
+    body(group);
   };
   // First, so that the tuner does not compete with the old programs for memory, and so that none
   // is left over from other plans if it throws.
@@ -108,7 +108,7 @@ plan::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
   return compiler_.planner().tune(subjects, {.model = model_->id(),
                                              .budget_seconds = options.budget_seconds,
                                              .use_cached = options.use_cached,
-                                             .with_team = with_team,
+                                             .with_threads = with_threads,
                                              .progress = options.progress});
 }
 
@@ -119,16 +119,16 @@ void SessionCore::save_plan(const std::string& path) {
   compiler_.planner().save(path, model_->id(), pointers);
 }
 
-std::vector<plan::Explanation> SessionCore::explain(double measure_seconds) {
+std::vector<explain::Explanation> SessionCore::explain(double measure_seconds) {
   const Graphs graphs = graphs_in_use();
-  std::vector<plan::Explanation> explanations;
+  std::vector<explain::Explanation> explanations;
   for (const auto& graph : graphs) {
     Compiler::Result built = compiler_.plan_and_build(graph);
     explanations.push_back(compiler_.planner().explain(*graph, built.plan, built.rejections));
     if (measure_seconds <= 0) continue;
     try {
-      plan::add_measurements(explanations.back(), *make_trial(std::move(built.program), cores_),
-                             measure_seconds / static_cast<double>(graphs.size()));
+      explain::add_measurements(explanations.back(), *make_trial(std::move(built.program), cores_),
+                                measure_seconds / static_cast<double>(graphs.size()));
     } catch (const Error& error) {
       // Made-up inputs can break an operator, such as a division. The predictions still stand.
       if (error.code() != ErrorCode::kRuntime) throw;

@@ -10,7 +10,7 @@
 #include "api/compiler.h"
 #include "api/entry.h"
 #include "exec/tracer.h"
-#include "plan/explanation.h"
+#include "explain/explanation.h"
 #include "triga/session.h"
 
 namespace triga::api {
@@ -28,10 +28,10 @@ class SessionCore {
   void cancel() noexcept { cancelled_.store(true, std::memory_order_relaxed); }
   void reset_state() { interpreter_.state().restore({}); }
 
-  plan::TuneReport tune(const triga::TuneOptions& options);
+  tune::TuneReport tune(const triga::TuneOptions& options);
   void save_plan(const std::string& path);
   /// The entry point's plan first, and then those of the graphs that it calls.
-  std::vector<plan::Explanation> explain(double measure_seconds);
+  std::vector<explain::Explanation> explain(double measure_seconds);
   Verification verify();
 
   void start_trace() { tracer_.emplace(); }

@@ -52,7 +52,7 @@ class StepTimer final : public exec::Observer {
   std::span<double> step_us_;
 };
 
-class ProgramTrial final : public plan::Trial {
+class ProgramTrial final : public tune::Trial {
  public:
   ProgramTrial(exec::Program program, const Cores& cores)
       : cores_(cores),
@@ -77,9 +77,9 @@ class ProgramTrial final : public plan::Trial {
   }
 
   void run(std::span<double> step_us) override {
-    Crew crew = cores_.hire(runner_->program().threads);
+    ThreadLease lease = cores_.lease(runner_->program().threads);
     StepTimer timer(step_us);
-    exec::Run run{crew, step_us.empty() ? nullptr : &timer};
+    exec::Run run{lease, step_us.empty() ? nullptr : &timer};
     runner_->run(inputs_, outputs_, run);
   }
 
@@ -98,7 +98,7 @@ class ProgramTrial final : public plan::Trial {
 
 }  // namespace
 
-std::unique_ptr<plan::Trial> make_trial(exec::Program program, const Cores& cores) {
+std::unique_ptr<tune::Trial> make_trial(exec::Program program, const Cores& cores) {
   return std::make_unique<ProgramTrial>(std::move(program), cores);
 }
 

@@ -4,12 +4,12 @@
 
 #include "api/cores.h"
 #include "exec/program.h"
-#include "plan/tuning.h"
+#include "tune/tuning.h"
 
 namespace triga::api {
 
 /// Runs `program` on made-up inputs and scratch variables, for timing. Control operators do nothing
 /// in it, since they cost the same in every plan. The cores must outlive the result.
-std::unique_ptr<plan::Trial> make_trial(exec::Program program, const Cores& cores);
+std::unique_ptr<tune::Trial> make_trial(exec::Program program, const Cores& cores);
 
 }  // namespace triga::api

@@ -7,7 +7,7 @@
 #include "backend/device.h"
 #include "backend/offer.h"
 #include "backend/weight_cache.h"
-#include "base/team.h"
+#include "base/thread_group.h"
 
 namespace triga::backend {
 
@@ -19,10 +19,10 @@ struct Launch {
   std::span<const Address> inputs;
   std::span<const Address> outputs;
   Address shared_scratch;
-  /// Member m has the bytes from m * round_up(Offer::member_scratch, kAlignment) on.
-  Address member_scratch;
+  /// Thread t has the bytes from t * round_up(Offer::thread_scratch, kAlignment) on.
+  Address thread_scratch;
   /// No larger than Offer::max_threads.
-  Team& team;
+  ThreadGroup& threads;
   /// Null for a backend without a device.
   Stream* stream = nullptr;
 };
@@ -32,7 +32,8 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  /// Gives the same bits for any team. On a device, it may return once the work is queued.
+  /// Gives the same bits on any number of threads. On a device, it may return once the work is
+  /// queued.
   virtual void run(const Launch& launch) const = 0;
 };
 

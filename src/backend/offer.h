@@ -37,9 +37,9 @@ struct Offer {
   double estimate_us = 0;
   /// The most threads that the kernel can keep busy.
   int max_threads = 1;
-  /// Working memory in the backend's own space, for the launch and for each member of its team.
+  /// Working memory in the backend's own space, for the launch and for each of its threads.
   size_t shared_scratch = 0;
-  size_t member_scratch = 0;
+  size_t thread_scratch = 0;
   /// Set where the one output is just the bytes of the first input from this offset on. Such an
   /// offer is never prepared or run.
   std::optional<size_t> view_offset;

@@ -1,5 +1,7 @@
 #include "backend/weight_cache.h"
 
+#include <mutex>
+
 namespace triga::backend {
 
 WeightCache::Value WeightCache::find_or_make(std::vector<ir::Constant> sources, std::string variant,

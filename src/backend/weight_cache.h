@@ -3,11 +3,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/fork.h"
 #include "ir/constant.h"
 
 namespace triga::backend {
@@ -38,7 +38,7 @@ class WeightCache {
   Value find_or_make(std::vector<ir::Constant> sources, std::string variant,
                      const std::function<Value()>& make);
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<Key, Entry> entries_;
   size_t sweep_at_ = 0;
 };

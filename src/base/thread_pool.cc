@@ -11,18 +11,11 @@
 #include <thread>
 #include <utility>
 
-#include "base/seat.h"
+#include "base/fork.h"
+#include "base/work_queue.h"
 
 namespace triga {
 namespace {
-
-/// How many forks lie between the first pool's process and this one.
-int fork_generation() {
-  static std::atomic<int> generation{0};
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { ++generation; });
-  return generation.load(std::memory_order_relaxed);
-}
 
 /// Leaves asynchronous signals to the application's own threads.
 void block_signals() {
@@ -34,14 +27,14 @@ void block_signals() {
 
 }  // namespace
 
-/// One call of Crew::each.
-struct Errand {
+/// One call of ThreadLease::each.
+struct ThreadTask {
   FunctionRef<void(int)> body;
-  Seat* caller;
+  WorkQueue* caller;
   std::atomic<int> unfinished;
 };
 
-class Worker : public Seat {
+class Worker : public WorkQueue {
  public:
   explicit Worker(const std::vector<int>& cpus) : thread_([this, &cpus] { loop(cpus); }) {}
 
@@ -51,9 +44,9 @@ class Worker : public Seat {
     thread_.join();
   }
 
-  void send(Errand& errand, int member) {
-    errand_member_ = member;
-    errand_.store(&errand);
+  void send(ThreadTask& task, int thread) {
+    task_thread_ = thread;
+    task_.store(&task);
     wake();
   }
 
@@ -67,37 +60,37 @@ class Worker : public Seat {
     const AffinityScope affinity(cpus);
     const DenormalScope denormals;
     while (true) {
-      serve_until([&] { return errand_.load() != nullptr || stopping_.load(); });
-      Errand* errand = errand_.exchange(nullptr);
-      if (errand == nullptr) return;
-      errand->body(errand_member_);
-      Seat* caller = errand->caller;
-      if (errand->unfinished.fetch_sub(1) == 1) caller->wake();
+      serve_until([&] { return task_.load() != nullptr || stopping_.load(); });
+      ThreadTask* task = task_.exchange(nullptr);
+      if (task == nullptr) return;
+      task->body(task_thread_);
+      WorkQueue* caller = task->caller;
+      if (task->unfinished.fetch_sub(1) == 1) caller->wake();
     }
   }
 
-  alignas(kAlignment) std::atomic<Errand*> errand_{nullptr};
-  int errand_member_ = 0;
+  alignas(kAlignment) std::atomic<ThreadTask*> task_{nullptr};
+  int task_thread_ = 0;
   std::atomic<bool> stopping_{false};
   std::thread thread_;
 };
 
 struct ThreadPool::State {
-  /// A list that holds a caller's seat, with room for every worker's.
-  std::vector<Seat*> take_roster(int pool_size) {
-    if (spare_rosters.empty()) {
-      spare_rosters.reserve(caller_seats.size() + 1);
-      std::vector<Seat*> roster;
-      roster.reserve(pool_size);
-      roster.push_back(&caller_seats.emplace_back());
-      return roster;
+  /// A list that holds a caller's queue, with room for every worker's.
+  std::vector<WorkQueue*> take_queue_list(int pool_size) {
+    if (spare_lists.empty()) {
+      spare_lists.reserve(caller_queues.size() + 1);
+      std::vector<WorkQueue*> queues;
+      queues.reserve(pool_size);
+      queues.push_back(&caller_queues.emplace_back());
+      return queues;
     }
-    std::vector<Seat*> roster = std::move(spare_rosters.back());
-    spare_rosters.pop_back();
-    return roster;
+    std::vector<WorkQueue*> queues = std::move(spare_lists.back());
+    spare_lists.pop_back();
+    return queues;
   }
 
-  /// False if the system refuses another thread, in which case crews make do with fewer.
+  /// False if the system refuses another thread, in which case leases make do with fewer.
   bool start_worker() noexcept {
     try {
       workers.push_back(std::make_unique<Worker>(cpus));
@@ -113,9 +106,9 @@ struct ThreadPool::State {
   std::mutex mutex;
   /// Callers and lent workers.
   int busy = 0;
-  /// Owned here, because a worker may still wake a caller whose crew has just ended.
-  std::deque<Seat> caller_seats;
-  std::vector<std::vector<Seat*>> spare_rosters;
+  /// Owned here, because a worker may still wake a caller whose lease has just ended.
+  std::deque<WorkQueue> caller_queues;
+  std::vector<std::vector<WorkQueue*>> spare_lists;
   std::vector<std::unique_ptr<Worker>> workers;
 };
 
@@ -143,56 +136,58 @@ ThreadPool::State& ThreadPool::state() {
   return state_.compare_exchange_strong(state, fresh.get()) ? *fresh.release() : *state;
 }
 
-void Squad::distribute(size_t slices, const void* body, Call call) {
+void LeasedGroup::distribute(size_t slices, const void* body, Call call) {
   constexpr size_t kMostPerJob = std::numeric_limits<uint32_t>::max();
   for (size_t first = 0; first < slices; first += kMostPerJob) {
     const size_t count = std::min(slices - first, kMostPerJob);
-    Seat::Job job{body, call, seats_.first(std::min(seats_.size(), count)), first};
-    Seat::lead(job, count);
+    WorkQueue::Job job{body, call, queues_.first(std::min(queues_.size(), count)), first};
+    WorkQueue::lead(job, count);
   }
 }
 
-float* Squad::pace_of(int member) { return seats_[member]->pace(); }
+float* LeasedGroup::pace_of(int thread) { return queues_[thread]->pace(); }
 
-Crew::Crew(ThreadPool& pool, int threads, std::chrono::microseconds spin)
+ThreadLease::ThreadLease(ThreadPool& pool, int threads, std::chrono::microseconds spin)
     : affinity_(pool.cpus()), pool_(pool.state()) {
   const std::lock_guard lock(pool_.mutex);
-  seats_ = pool_.take_roster(pool.size());
+  queues_ = pool_.take_queue_list(pool.size());
   const int wanted = std::min(threads, pool.size() - pool_.busy);
   // Lowest first, so that the same threads meet the same data from run to run.
   for (size_t index = 0; size() < wanted; ++index) {
     if (index == pool_.workers.size() && !pool_.start_worker()) break;
     Worker& worker = *pool_.workers[index];
-    if (!std::exchange(worker.lent, true)) seats_.push_back(&worker);
+    if (!std::exchange(worker.lent, true)) queues_.push_back(&worker);
   }
   pool_.busy += size();
-  for (Seat* seat : seats_) seat->set_spin(spin);
+  for (WorkQueue* queue : queues_) queue->set_spin(spin);
 }
 
-Crew::~Crew() {
+ThreadLease::~ThreadLease() {
   const std::lock_guard lock(pool_.mutex);
   pool_.busy -= size();
-  for (int member = 1; member < size(); ++member)
-    static_cast<Worker*>(seats_[member])->lent = false;
-  seats_.resize(1);
-  pool_.spare_rosters.push_back(std::move(seats_));
+  for (int thread = 1; thread < size(); ++thread)
+    static_cast<Worker*>(queues_[thread])->lent = false;
+  queues_.resize(1);
+  pool_.spare_lists.push_back(std::move(queues_));
 }
 
-Squad Crew::squad(int first, int count) const {
-  return Squad(std::span(seats_).subspan(first, std::clamp(count, 1, size() - first)));
+LeasedGroup ThreadLease::group(int first, int count) const {
+  return LeasedGroup(std::span(queues_).subspan(first, std::clamp(count, 1, size() - first)));
 }
 
-void Crew::each(FunctionRef<void(int)> body) {
-  Errand errand{body, seats_[0], size() - 1};
-  for (int member = 1; member < size(); ++member) {
-    static_cast<Worker*>(seats_[member])->send(errand, member);
+void ThreadLease::each(FunctionRef<void(int)> body) {
+  ThreadTask task{body, queues_[0], size() - 1};
+  for (int thread = 1; thread < size(); ++thread) {
+    static_cast<Worker*>(queues_[thread])->send(task, thread);
   }
   body(0);
-  wait_until(0, [&] { return errand.unfinished.load() == 0; });
+  wait_until(0, [&] { return task.unfinished.load() == 0; });
 }
 
-void Crew::wait_until(int member, FunctionRef<bool()> ready) { seats_[member]->serve_until(ready); }
+void ThreadLease::wait_until(int thread, FunctionRef<bool()> ready) {
+  queues_[thread]->serve_until(ready);
+}
 
-void Crew::wake(int member) { seats_[member]->wake(); }
+void ThreadLease::wake(int thread) { queues_[thread]->wake(); }
 
 }  // namespace triga

@@ -7,24 +7,24 @@
 
 #include "base/cpus.h"
 #include "base/function_ref.h"
-#include "base/team.h"
+#include "base/thread_group.h"
 
 namespace triga {
 
-class Seat;
+class WorkQueue;
 
 /// Long enough to bridge a kernel that runs on one thread, or the gap between two runs, where
 /// waking a sleeper would cost tens of microseconds; short enough that an idle pool is soon quiet.
 inline constexpr std::chrono::microseconds kDefaultSpin{1000};
 
-/// Worker threads, lent out through a Crew. Each starts when it is first lent, and a forked child
-/// starts its own.
+/// Worker threads, lent out through a ThreadLease. Each starts when it is first lent, and a forked
+/// child starts its own.
 class ThreadPool {
  public:
-  /// A pool for `threads` threads, of which a crew's caller is one. With `cpus`, workers stay on
-  /// those, and so does a caller for as long as its crew lives.
+  /// A pool for `threads` threads, of which a lease's caller is one. With `cpus`, workers stay on
+  /// those, and so does a caller for as long as its lease lives.
   explicit ThreadPool(int threads, std::vector<int> cpus = {});
-  /// No crew may be left.
+  /// No lease may be left.
   ~ThreadPool();
 
   /// The process's pool, with a thread for each CPU that affinity and the cgroup quota allow.
@@ -34,7 +34,7 @@ class ThreadPool {
   const std::vector<int>& cpus() const { return cpus_; }
 
  private:
-  friend class Crew;
+  friend class ThreadLease;
   struct State;
 
   /// The workers of this process, as opposed to those of a parent.
@@ -45,58 +45,58 @@ class ThreadPool {
   std::atomic<State*> state_;
 };
 
-/// Some members of a crew, as the team of one kernel. The first of them calls `run`.
-class Squad final : public Team {
+/// Some threads of a lease, as the group that runs one kernel. The first of them calls `run`.
+class LeasedGroup final : public ThreadGroup {
  public:
-  /// `seats`, at least one, must outlive the squad.
-  explicit Squad(std::span<Seat* const> seats) : seats_(seats) {
-    size_ = static_cast<int>(seats.size());
+  /// `queues`, at least one, must outlive the group.
+  explicit LeasedGroup(std::span<WorkQueue* const> queues) : queues_(queues) {
+    size_ = static_cast<int>(queues.size());
   }
 
  private:
   void distribute(size_t slices, const void* body, Call call) override;
-  float* pace_of(int member) override;
+  float* pace_of(int thread) override;
 
-  std::span<Seat* const> seats_;
+  std::span<WorkQueue* const> queues_;
 };
 
-/// The calling thread, as member 0, and the workers that it borrows for as long as the crew lives.
-/// All members flush denormals to zero meanwhile. Forming one allocates nothing once the pool has
+/// The calling thread, as thread 0, and the workers that it borrows for as long as the lease lives.
+/// All threads flush denormals to zero meanwhile. Taking one allocates nothing once the pool has
 /// lent as many workers before.
 ///
-///     Crew crew(ThreadPool::shared(), 2);
-///     crew.squad().run(slices, [&](size_t slice, int member) { ... });
-class Crew {
+///     ThreadLease lease(ThreadPool::shared(), 2);
+///     lease.group().run(slices, [&](size_t slice, int thread) { ... });
+class ThreadLease {
  public:
-  /// A crew of at most `threads`. A member with nothing to do spins for `spin`, and then sleeps.
-  Crew(ThreadPool& pool, int threads, std::chrono::microseconds spin = kDefaultSpin);
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  /// A lease of at most `threads`. A thread with nothing to do spins for `spin`, and then sleeps.
+  ThreadLease(ThreadPool& pool, int threads, std::chrono::microseconds spin = kDefaultSpin);
+  ThreadLease(const ThreadLease&) = delete;
+  ThreadLease& operator=(const ThreadLease&) = delete;
+  ~ThreadLease();
 
-  /// The members at hand. It is below what was asked for where other crews keep the cores busy:
-  /// a crew never waits for a worker.
-  int size() const { return static_cast<int>(seats_.size()); }
-  Seat* seat(int member) const { return seats_[member]; }
+  /// The threads at hand. It is below what was asked for where other leases keep the cores busy:
+  /// a lease never waits for a worker.
+  int size() const { return static_cast<int>(queues_.size()); }
+  WorkQueue* queue(int thread) const { return queues_[thread]; }
 
-  /// Up to `count` members from `first` on. They must be idle, or within `wait_until`.
-  Squad squad(int first, int count) const;
-  Squad squad() const { return Squad(seats_); }
+  /// Up to `count` threads from `first` on. They must be idle, or within `wait_until`.
+  LeasedGroup group(int first, int count) const;
+  LeasedGroup group() const { return LeasedGroup(queues_); }
 
-  /// Calls `body(member)` on every member at once, and returns when all have. It must not throw.
-  void each(FunctionRef<void(int member)> body);
+  /// Calls `body(thread)` on every thread at once, and returns when all have. It must not throw.
+  void each(FunctionRef<void(int thread)> body);
 
-  /// Returns to `member` once `ready()` holds; meanwhile it serves the squads that include it.
+  /// Returns to `thread` once `ready()` holds; meanwhile it serves the groups that include it.
   /// Whoever makes `ready` true does so with a sequentially consistent write, and then calls
   /// `wake`.
-  void wait_until(int member, FunctionRef<bool()> ready);
-  void wake(int member);
+  void wait_until(int thread, FunctionRef<bool()> ready);
+  void wake(int thread);
 
  private:
   AffinityScope affinity_;
   DenormalScope denormals_;
   ThreadPool::State& pool_;
-  std::vector<Seat*> seats_;
+  std::vector<WorkQueue*> queues_;
 };
 
 }  // namespace triga

@@ -25,11 +25,11 @@ class ExplainCommand : public Command {
 
   ExitStatus run() override {
     Session session = planning_.open();
-    const std::vector<plan::Explanation> graphs = api::Access::core(session).explain(seconds_);
-    if (!html_file_.empty()) write_file(html_file_, plan::to_html(graphs));
-    if (!dot_file_.empty()) write_file(dot_file_, plan::to_dot(graphs));
+    const std::vector<explain::Explanation> graphs = api::Access::core(session).explain(seconds_);
+    if (!html_file_.empty()) write_file(html_file_, explain::to_html(graphs));
+    if (!dot_file_.empty()) write_file(dot_file_, explain::to_dot(graphs));
     planning_.trace_one_run(session);
-    fmt::print("{}", planning_.json() ? plan::to_json(graphs) : plan::to_text(graphs));
+    fmt::print("{}", planning_.json() ? explain::to_json(graphs) : explain::to_text(graphs));
     return kSuccess;
   }
 

@@ -10,13 +10,13 @@
 namespace triga::cli {
 namespace {
 
-void print_tuning_json(const plan::TuneReport& report) {
+void print_tuning_json(const tune::TuneReport& report) {
   nlohmann::json result = {{"seconds", report.seconds},
                            {"measured", report.measured},
                            {"reused", report.reused},
                            {"estimated", report.estimated},
                            {"warnings", report.warnings}};
-  for (const plan::TuneReport::Contender& contender : report.contenders) {
+  for (const tune::TuneReport::Contender& contender : report.contenders) {
     nlohmann::json times = {{"predicted_ms", contender.predicted_us / 1e3},
                             {"measured_ms", nullptr}};
     if (contender.measured_us > 0) times["measured_ms"] = contender.measured_us / 1e3;
@@ -27,9 +27,9 @@ void print_tuning_json(const plan::TuneReport& report) {
   print_json(result);
 }
 
-void print_tuning_table(const plan::TuneReport& report) {
+void print_tuning_table(const tune::TuneReport& report) {
   std::vector<std::vector<std::string>> rows = {{"plan", "predicted", "measured"}};
-  for (const plan::TuneReport::Contender& contender : report.contenders) {
+  for (const tune::TuneReport::Contender& contender : report.contenders) {
     rows.push_back({contender.name, format_duration(contender.predicted_us),
                     contender.measured_us > 0 ? format_duration(contender.measured_us) : "-"});
     if (contender.chosen) rows.back().emplace_back("chosen");
@@ -53,7 +53,7 @@ class TuneCommand : public Command {
   ExitStatus run() override {
     Session session(planning_.open_model(), planning_.session_options());
     planning_.inputs().fill(session);
-    const plan::TuneReport report = tune(session);
+    const tune::TuneReport report = tune(session);
     for (const std::string& warning : report.warnings) print_warning(warning);
     if (!plan_file_.empty()) session.save_plan(plan_file_);
     planning_.trace_one_run(session);
@@ -66,7 +66,7 @@ class TuneCommand : public Command {
   }
 
  private:
-  plan::TuneReport tune(Session& session) const {
+  tune::TuneReport tune(Session& session) const {
     ProgressLine line;
     TuneOptions options = planning_.tune_options(line);
     options.use_cached = false;

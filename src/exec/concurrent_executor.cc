@@ -44,7 +44,7 @@ ConcurrentExecutor::ConcurrentExecutor(Frame& frame)
   }
   for (Party& party : parties_) {
     party.cores.reserve(program_.threads);
-    party.seats.reserve(program_.threads);
+    party.queues.reserve(program_.threads);
     party.released.reserve(program_.steps.size());
   }
   ready_.reserve(program_.steps.size());
@@ -52,7 +52,7 @@ ConcurrentExecutor::ConcurrentExecutor(Frame& frame)
 
 bool ConcurrentExecutor::try_run(const Phase& phase, Run& run) {
   const int processors = static_cast<int>(processor_lanes_.size());
-  std::optional<Crew> drivers;
+  std::optional<ThreadLease> drivers;
   if (processors > 0) {
     drivers.emplace(frame_.resources().drivers(processors), processors + 1, kDriverSpin);
     if (drivers->size() <= processors) return false;
@@ -65,23 +65,23 @@ bool ConcurrentExecutor::try_run(const Phase& phase, Run& run) {
   const auto work_core = [&](int core) {
     if (core >= cores_) return;
     guarded([&] {
-      follows_plan_ ? follow_lane(core_lanes_[core], run.crew, core) : take_ready_steps(core);
+      follows_plan_ ? follow_lane(core_lanes_[core], run.lease, core) : take_ready_steps(core);
     });
   };
   if (drivers) {
-    drivers->each([&](int member) {
-      if (member == 0) return run.crew.each(work_core);
-      guarded([&] { follow_lane(processor_lanes_[member - 1], *drivers, member); });
+    drivers->each([&](int thread) {
+      if (thread == 0) return run.lease.each(work_core);
+      guarded([&] { follow_lane(processor_lanes_[thread - 1], *drivers, thread); });
     });
   } else {
-    run.crew.each(work_core);
+    run.lease.each(work_core);
   }
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   return true;
 }
 
 void ConcurrentExecutor::reset() {
-  cores_ = std::min(run_->crew.size(), program_.threads);
+  cores_ = std::min(run_->lease.size(), program_.threads);
   follows_plan_ = program_.executor == Executor::kParallel && cores_ == program_.threads;
   failed_.store(false, std::memory_order_relaxed);
   ready_.clear();
@@ -117,23 +117,23 @@ void ConcurrentExecutor::release_successors(int step, const Release& release_on_
   }
 }
 
-void ConcurrentExecutor::follow_lane(const std::vector<int>& lane, Crew& crew, int member) {
+void ConcurrentExecutor::follow_lane(const std::vector<int>& lane, ThreadLease& lease, int thread) {
   for (auto at = std::lower_bound(lane.begin(), lane.end(), phase_.first);
        at != lane.end() && *at < phase_.last; ++at) {
     const Step& step = program_.steps[*at];
-    crew.wait_until(member, [&] { return waiting_for_[*at].load() == 0 || failed_.load(); });
+    lease.wait_until(thread, [&] { return waiting_for_[*at].load() == 0 || failed_.load(); });
     if (failed_.load()) return;
     if (step.processor == kHost) {
-      std::vector<int>& cores = parties_[member].cores;
+      std::vector<int>& cores = parties_[thread].cores;
       cores.clear();
-      for (int i = 0; i < step.threads; ++i) cores.push_back(member + i);
-      run_step(*at, member);
+      for (int i = 0; i < step.threads; ++i) cores.push_back(thread + i);
+      run_step(*at, thread);
     } else {
-      Team alone;
+      ThreadGroup alone;
       frame_.run_step(*at, alone, {}, *run_);
     }
     release_successors(*at, [&](int next) {
-      if (follows_plan_) return run_->crew.wake(program_.steps[next].first_core);
+      if (follows_plan_) return run_->lease.wake(program_.steps[next].first_core);
       const std::lock_guard lock(mutex_);
       push_ready(next);
       wake_cores();
@@ -149,7 +149,7 @@ void ConcurrentExecutor::take_ready_steps(int core) {
     const bool others_have_news = step >= 0 && (unstarted_ == 0 || !ready_.empty());
     lock.unlock();
     if (step < 0) {
-      run_->crew.wait_until(core, [&] { return changes_.load() != seen || failed_.load(); });
+      run_->lease.wait_until(core, [&] { return changes_.load() != seen || failed_.load(); });
       lock.lock();
       continue;
     }
@@ -159,7 +159,7 @@ void ConcurrentExecutor::take_ready_steps(int core) {
     lock.lock();
     unstarted_ -= followed;
     for (const int next : parties_[core].released) push_ready(next);
-    for (const int member : parties_[core].cores) idle_[member] = true;
+    for (const int thread : parties_[core].cores) idle_[thread] = true;
     if (followed > 0 && unstarted_ == 0) wake_cores();
   }
 }
@@ -197,10 +197,10 @@ int ConcurrentExecutor::recruit_for_next_step(int core) {
 
 void ConcurrentExecutor::run_step(int step, int core) {
   Party& party = parties_[core];
-  party.seats.clear();
-  for (const int member : party.cores) party.seats.push_back(run_->crew.seat(member));
-  Squad team(party.seats);
-  frame_.run_step(step, team, party.cores, *run_);
+  party.queues.clear();
+  for (const int thread : party.cores) party.queues.push_back(run_->lease.queue(thread));
+  LeasedGroup threads(party.queues);
+  frame_.run_step(step, threads, party.cores, *run_);
 }
 
 void ConcurrentExecutor::push_ready(int step) {
@@ -211,7 +211,7 @@ void ConcurrentExecutor::push_ready(int step) {
 
 void ConcurrentExecutor::wake_cores() {
   changes_.fetch_add(1);
-  for (int core = 0; core < cores_; ++core) run_->crew.wake(core);
+  for (int core = 0; core < cores_; ++core) run_->lease.wake(core);
 }
 
 }  // namespace triga::exec

@@ -13,7 +13,7 @@ namespace triga::exec {
 /// Each processor has a driver thread, which takes that processor's steps in order. Under the
 /// parallel executor each core does likewise with the steps that it leads; under the dataflow
 /// executor, and under the parallel one when other sessions hold some of the cores, a free core
-/// takes the ready step of the highest rank, and recruits idle cores for its team.
+/// takes the ready step of the highest rank, and recruits idle cores to help.
 class ConcurrentExecutor {
  public:
   explicit ConcurrentExecutor(Frame& frame);
@@ -26,7 +26,7 @@ class ConcurrentExecutor {
   /// What a core has for the step that it leads.
   struct Party {
     std::vector<int> cores;
-    std::vector<Seat*> seats;
+    std::vector<WorkQueue*> queues;
     /// The steps on the host that its last step made ready.
     std::vector<int> released;
   };
@@ -44,7 +44,7 @@ class ConcurrentExecutor {
   void reset();
   template <typename Body>
   void guarded(const Body& body);
-  void follow_lane(const std::vector<int>& lane, Crew& crew, int member);
+  void follow_lane(const std::vector<int>& lane, ThreadLease& lease, int thread);
   void take_ready_steps(int core);
   /// The next step for an idle `core`, with its party recruited; -1 if there is none.
   int recruit_for_next_step(int core);
@@ -70,7 +70,7 @@ class ConcurrentExecutor {
   // For the phase in progress.
   Phase phase_;
   Run* run_ = nullptr;
-  Crew* drivers_ = nullptr;
+  ThreadLease* drivers_ = nullptr;
   int cores_ = 0;
   bool follows_plan_ = false;
   std::atomic<bool> failed_{false};

@@ -32,7 +32,7 @@ std::unique_ptr<backend::Kernel> make_byte_copy(size_t bytes) {
 
 std::unique_ptr<backend::Kernel> make_permute(permute::Copy copy) {
   return kernel_of([copy = std::move(copy)](const Launch& launch, Address from, Address to) {
-    copy.run(from.as<void>(), to.as<void>(), launch.team);
+    copy.run(from.as<void>(), to.as<void>(), launch.threads);
   });
 }
 

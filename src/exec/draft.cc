@@ -59,7 +59,7 @@ class MemoryPlanner {
       const bool on_device =
           step.processor != kHost && program_.processors[step.processor].device != nullptr;
       const int space = on_device ? step.processor : kHost;
-      for (const size_t bytes : {operands.shared_scratch, operands.member_scratch}) {
+      for (const size_t bytes : {operands.shared_scratch, operands.thread_scratch}) {
         operands.outputs.push_back(
             bytes == 0 ? none : draft_.add_buffer({.bytes = bytes, .processor = space}));
       }

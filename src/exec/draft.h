@@ -21,8 +21,8 @@ struct Draft {
     /// Whole buffers that nothing else writes.
     std::vector<Slice> outputs;
     size_t shared_scratch = 0;
-    /// For all members together.
-    size_t member_scratch = 0;
+    /// For all threads together.
+    size_t thread_scratch = 0;
     /// As in an Offer.
     std::optional<int> overwrites;
   };

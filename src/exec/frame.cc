@@ -70,18 +70,16 @@ void Frame::bind(Values inputs, Values outputs) {
   }
 }
 
-void Frame::run_step(int index, Team& team, std::span<const int> cores, Run& run) {
+void Frame::run_step(int index, ThreadGroup& threads, std::span<const int> cores, Run& run) {
   run.check();
   const Step& step = program_.steps[index];
   const backend::Address* inputs = &addresses_[step.first_operand];
   const backend::Address* outputs = inputs + step.input_count;
   const backend::Address* scratch = outputs + step.output_count;
-  const backend::Launch launch{{inputs, outputs},
-                               {outputs, scratch},
-                               scratch[0],
-                               scratch[1],
-                               team,
-                               step.processor == kHost ? nullptr : streams_[step.processor]};
+  const backend::Launch launch{
+      {inputs, outputs}, {outputs, scratch},
+      scratch[0],        scratch[1],
+      threads,           step.processor == kHost ? nullptr : streams_[step.processor]};
   if (run.observer == nullptr) return execute(index, launch, run);
   run.observer->around({program_, index, launch, cores}, [&] {
     execute(index, launch, run);

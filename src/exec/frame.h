@@ -28,8 +28,8 @@ class Frame {
   /// in regions that have moved are touched.
   void bind(Values inputs, Values outputs);
 
-  /// `cores` names the members of `team`.
-  void run_step(int index, Team& team, std::span<const int> cores, Run& run);
+  /// `cores` are those that `threads` run on.
+  void run_step(int index, ThreadGroup& threads, std::span<const int> cores, Run& run);
 
   /// Waits for all devices. After a failure, `quietly` drops what they have to report.
   void drain(bool quietly);

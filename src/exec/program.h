@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "triga/options.h"
 
 namespace triga::exec {
 
@@ -50,7 +51,7 @@ struct Place {
 struct Step {
   /// Null for a control operator.
   std::unique_ptr<const backend::Kernel> kernel;
-  /// Its inputs, outputs, shared scratch and member scratch lie in Program::operands from here on.
+  /// Its inputs, outputs, shared scratch and thread scratch lie in Program::operands from here on.
   int first_operand = 0;
   int input_count = 0;
   int output_count = 0;
@@ -81,8 +82,6 @@ struct StepInfo {
   double start_us = 0;
   double end_us = 0;
 };
-
-enum class Executor { kLinear, kDataflow, kParallel };
 
 /// Steps that may run side by side, and then perhaps a call that runs alone.
 struct Phase {

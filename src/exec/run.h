@@ -19,7 +19,7 @@ class Observer {
     const Program& program;
     int step;
     const backend::Launch& launch;
-    /// The members of the crew that work on a step on the host.
+    /// The threads of the lease that work on a step on the host.
     std::span<const int> cores;
   };
 
@@ -31,7 +31,7 @@ class Observer {
 
 /// What holds for one run of a session, through all the subgraphs that it calls.
 struct Run {
-  Crew& crew;
+  ThreadLease& lease;
   Observer* observer = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
   std::optional<std::chrono::steady_clock::time_point> deadline;

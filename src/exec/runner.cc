@@ -37,8 +37,8 @@ void Runner::run(Values inputs, Values outputs, Run& run) {
 
 void Runner::run_in_order(int first, int last, Run& run) {
   for (int index = first; index < last; ++index) {
-    Squad team = run.crew.squad(0, program_.steps[index].threads);
-    frame_.run_step(index, team, std::span(cores_).first(team.size()), run);
+    LeasedGroup threads = run.lease.group(0, program_.steps[index].threads);
+    frame_.run_step(index, threads, std::span(cores_).first(threads.size()), run);
   }
 }
 

@@ -78,15 +78,15 @@ Copy::Copy(const std::vector<Region>& regions, Element from, Element to, Isa isa
   if (!plan.nests.empty()) plan_ = std::make_shared<const Plan>(std::move(plan));
 }
 
-void Copy::run(const void* from, void* to, Team& team) const {
+void Copy::run(const void* from, void* to, ThreadGroup& threads) const {
   if (!plan_ || (plan_->identity && from == to)) return;
-  const bool shares = team.size() > 1 && max_threads() > 1;
+  const bool shares = threads.size() > 1 && max_threads() > 1;
   if (plan_->identity && !shares) {
     std::memcpy(to, from, plan_->bytes_touched / 2);
     return;
   }
-  const int64_t slices = shares ? team.size() * kSlicesPerThread : 1;
-  team.run(slices, [&](int64_t slice, int) {
+  const int64_t slices = shares ? threads.size() * kSlicesPerThread : 1;
+  threads.run(slices, [&](int64_t slice, int) {
     for (const Nest& nest : plan_->nests) {
       const int64_t tiles = nest.tiles();
       nest.run(static_cast<const std::byte*>(from), static_cast<std::byte*>(to),
@@ -96,7 +96,7 @@ void Copy::run(const void* from, void* to, Team& team) const {
 }
 
 void Copy::run(const void* from, void* to) const {
-  Team alone;
+  ThreadGroup alone;
   run(from, to, alone);
 }
 

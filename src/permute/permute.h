@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/isa.h"
-#include "base/team.h"
+#include "base/thread_group.h"
 #include "ir/layout.h"
 #include "ir/parameters.h"
 
@@ -57,7 +57,7 @@ class Copy {
 
   /// Allocates nothing, and touches no byte outside the regions. The buffers must not overlap,
   /// unless they are the same and `is_identity()`.
-  void run(const void* from, void* to, Team& team) const;
+  void run(const void* from, void* to, ThreadGroup& threads) const;
   void run(const void* from, void* to) const;
 
   /// Whether it copies one run of bytes unchanged from the start of one buffer to the start of the

@@ -21,8 +21,7 @@ class Lowering {
         forms_(graph_.tensors.size()) {
     draft_.program.graph = std::move(graph);
     draft_.program.backends = plan.backends;
-    // The two enumerations list the executors in one order.
-    draft_.program.executor = static_cast<exec::Executor>(plan.executor);
+    draft_.program.executor = plan.executor;
     for (const auto& backend : plan.backends) descriptions_.push_back(backend->describe());
   }
 
@@ -117,7 +116,7 @@ class Lowering {
             std::max(program.threads, may_move ? plan_.threads : step.first_core + step.threads);
       }
     }
-    operands.member_scratch = round_up(operands.member_scratch, kAlignment) * step.threads;
+    operands.thread_scratch = round_up(operands.thread_scratch, kAlignment) * step.threads;
     program.steps.push_back(std::move(step));
     program.infos.push_back(std::move(info));
     draft_.operands.push_back(std::move(operands));
@@ -139,7 +138,7 @@ class Lowering {
     if (offer.view_offset) return lower_view(offer, space);
 
     Operands operands{.shared_scratch = offer.shared_scratch,
-                      .member_scratch = offer.member_scratch,
+                      .thread_scratch = offer.thread_scratch,
                       .overwrites = offer.overwrites};
     for (const backend::Port& port : offer.inputs) {
       operands.inputs.push_back(find(port.tensor, {space, port.layout}));
@@ -247,9 +246,9 @@ exec::Program lower(std::shared_ptr<const ir::Graph> graph, const Plan& plan) {
 }
 
 std::vector<Rejection> prepare_kernels(exec::Program& program, const Plan& plan,
-                                       backend::WeightCache& weights, Team& team) {
+                                       backend::WeightCache& weights, ThreadGroup& threads) {
   std::vector<std::optional<Rejection>> outcomes(program.steps.size());
-  team.run(program.steps.size(), [&](size_t index, int) {
+  threads.run(program.steps.size(), [&](size_t index, int) {
     const exec::StepInfo& info = program.infos[index];
     if (info.kind != exec::StepInfo::Kind::kKernel) return;
     const backend::Backend& backend = *plan.backends[plan.steps[info.planned].backend];

@@ -5,7 +5,6 @@
 
 #include "exec/program.h"
 #include "plan/plan.h"
-#include "plan/planner.h"
 
 namespace triga::plan {
 
@@ -13,9 +12,9 @@ namespace triga::plan {
 /// since they take the time and `prepare_kernels` can wait until the memory is known to be there.
 exec::Program lower(std::shared_ptr<const ir::Graph> graph, const Plan& plan);
 
-/// Completes `program`, which was lowered from `plan`, on all members of `team`. Returns the offers
+/// Completes `program`, which was lowered from `plan`, on all of `threads`. Returns the offers
 /// that failed; the program can run only if there are none.
 std::vector<Rejection> prepare_kernels(exec::Program& program, const Plan& plan,
-                                       backend::WeightCache& weights, Team& team);
+                                       backend::WeightCache& weights, ThreadGroup& threads);
 
 }  // namespace triga::plan

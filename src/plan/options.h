@@ -9,13 +9,6 @@
 
 namespace triga::plan {
 
-enum class Scheduler {
-  kSearch,    ///< The fastest plan that can be found.
-  kHeft,      ///< Heterogeneous earliest finish time, with no refinement.
-  kPriority,  ///< The first backend that accepts each operator.
-  kShuffle,   ///< A random valid placement, which provokes copies.
-};
-
 /// Ties operators to a backend. An index beats a name, and a name beats a type.
 struct Pin {
   enum class By { kType, kName, kIndex };

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "plan/planner.h"
 
 namespace triga::plan {
 namespace {

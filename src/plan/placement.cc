@@ -18,23 +18,23 @@ using Cover = std::vector<int>;
 
 /// `cost_of` prices a candidate, given its index.
 template <typename CostOf>
-Cover cheapest_cover_by(const Catalog& catalog, const Freedom& freedom, const CostOf& cost_of) {
+Cover cheapest_cover_by(const OfferTable& offers, const Freedom& freedom, const CostOf& cost_of) {
   // More than any kernel takes, so that rank decides before time does.
   constexpr double kUsPerRank = 1e9;
   std::vector<sched::Tile> tiles;
-  tiles.reserve(catalog.candidates().size());
-  for (const Candidate& candidate : catalog.candidates()) {
+  tiles.reserve(offers.candidates().size());
+  for (const Candidate& candidate : offers.candidates()) {
     const double penalty = kUsPerRank * freedom.rank_of(candidate) * candidate.offer.ops.size();
     tiles.push_back({candidate.offer.ops, cost_of(static_cast<int>(tiles.size())) + penalty});
   }
-  sched::Cover cover = sched::cheapest_cover(static_cast<int>(catalog.graph().ops.size()), tiles);
-  if (cover.uncovered >= 0) catalog.fail_uncovered(cover.uncovered);
+  sched::Cover cover = sched::cheapest_cover(static_cast<int>(offers.graph().ops.size()), tiles);
+  if (cover.uncovered >= 0) offers.fail_uncovered(cover.uncovered);
   return std::move(cover.tiles);
 }
 
 /// Best if copies were free.
 Cover cover_without_copies(const Prices& prices, const Freedom& freedom) {
-  return cheapest_cover_by(prices.catalog(), freedom, [&](int candidate) {
+  return cheapest_cover_by(prices.offers(), freedom, [&](int candidate) {
     return prices.kernel(candidate, freedom.threads).cost.us;
   });
 }
@@ -46,9 +46,9 @@ class Surroundings {
   Surroundings(const Prices& prices, const Plan& plan)
       : prices_(prices),
         threads_(plan.threads),
-        given_(prices.catalog().graph().tensors.size()),
+        given_(prices.offers().graph().tensors.size()),
         wanted_(given_.size()) {
-    for (const ir::TensorId output : prices.catalog().graph().outputs) want(output, {});
+    for (const ir::TensorId output : prices.offers().graph().outputs) want(output, {});
     for (const Step& step : plan.steps) {
       if (step.kind != Step::Kind::kCopy) add({step.backend, step.offer});
     }
@@ -56,14 +56,14 @@ class Surroundings {
 
   /// The copies that the candidate would need if it alone were changed.
   double copy_cost(const Candidate& candidate) const {
-    const Catalog& catalog = prices_.catalog();
+    const OfferTable& offers = prices_.offers();
     double total = 0;
     for (const backend::Port& port : candidate.offer.inputs) {
-      total += route_cost(port.tensor, given_[port.tensor], catalog.form_of(candidate, port));
+      total += route_cost(port.tensor, given_[port.tensor], offers.form_of(candidate, port));
     }
     for (const backend::Port& port : candidate.offer.outputs) {
       for (const Form wanted : wanted_[port.tensor]) {
-        total += route_cost(port.tensor, catalog.form_of(candidate, port), wanted);
+        total += route_cost(port.tensor, offers.form_of(candidate, port), wanted);
       }
     }
     return total;
@@ -76,12 +76,12 @@ class Surroundings {
   }
 
   void add(const Candidate& placed) {
-    const Catalog& catalog = prices_.catalog();
-    const ir::Graph& graph = catalog.graph();
+    const OfferTable& offers = prices_.offers();
+    const ir::Graph& graph = offers.graph();
     const backend::Offer& offer = placed.offer;
-    for (const backend::Port& port : offer.inputs) want(port.tensor, catalog.form_of(placed, port));
+    for (const backend::Port& port : offer.inputs) want(port.tensor, offers.form_of(placed, port));
     for (const backend::Port& port : offer.outputs) {
-      given_[port.tensor] = catalog.form_of(placed, port);
+      given_[port.tensor] = offers.form_of(placed, port);
     }
     for (size_t i = 0; i + 1 < offer.ops.size() && !offer.outputs.empty(); ++i) {
       for (const ir::TensorId inner : graph.ops[offer.ops[i]].outputs) {
@@ -136,14 +136,14 @@ class CoverSearch {
 
   /// Each backend's own fusions, which a cover that ignores copies may have cut across.
   void attempt_each_backend() {
-    const Catalog& catalog = prices_.catalog();
+    const OfferTable& offers = prices_.offers();
     if (std::count(freedom_.ranks.begin(), freedom_.ranks.end(), 0) < 2) return;
-    for (int member = 0; member < freedom_.ranks.size(); ++member) {
-      if (freedom_.ranks[member] != 0) continue;
+    for (int backend = 0; backend < freedom_.ranks.size(); ++backend) {
+      if (freedom_.ranks[backend] != 0) continue;
       Freedom favouring = freedom_;
       for (int& rank : favouring.ranks) ++rank;
-      favouring.ranks[member] = 0;
-      if (catalog.roster().members[member].role == Member::Role::kCandidate) {
+      favouring.ranks[backend] = 0;
+      if (offers.backend_set().entries[backend].role == BackendEntry::Role::kCandidate) {
         attempt(cover_without_copies(prices_, favouring));
       }
     }
@@ -151,11 +151,11 @@ class CoverSearch {
 
   /// Covers again with each candidate charged for the copies that the best plan would cause it.
   bool attempt_in_place() {
-    const Catalog& catalog = prices_.catalog();
+    const OfferTable& offers = prices_.offers();
     const Surroundings surroundings(prices_, plan_);
-    return attempt(cheapest_cover_by(catalog, freedom_, [&](int candidate) {
+    return attempt(cheapest_cover_by(offers, freedom_, [&](int candidate) {
       return prices_.kernel(candidate, freedom_.threads).cost.us +
-             surroundings.copy_cost(catalog.candidates()[candidate]);
+             surroundings.copy_cost(offers.candidates()[candidate]);
     }));
   }
 
@@ -176,10 +176,10 @@ class CoverSearch {
 };
 
 Plan shuffled_plan(const Prices& prices, Freedom freedom, uint64_t seed) {
-  const Catalog& catalog = prices.catalog();
+  const OfferTable& offers = prices.offers();
   std::mt19937_64 random(seed);
-  const Cover cover = cheapest_cover_by(catalog, freedom, [&](int candidate) {
-    return static_cast<double>(random() % 1000 * catalog.candidates()[candidate].offer.ops.size());
+  const Cover cover = cheapest_cover_by(offers, freedom, [&](int candidate) {
+    return static_cast<double>(random() % 1000 * offers.candidates()[candidate].offer.ops.size());
   });
   freedom.keep_losers = true;
   const TaskGraph tasks(prices, cover, freedom);
@@ -200,19 +200,19 @@ Plan place_within(const Prices& prices, const Options& options, Freedom freedom,
 
 }  // namespace
 
-std::vector<int> equal_ranks(const Roster& roster) {
+std::vector<int> equal_ranks(const BackendSet& backend_set) {
   std::vector<int> ranks;
-  ranks.reserve(roster.members.size());
-  for (const Member& member : roster.members) {
-    ranks.push_back(member.role == Member::Role::kFallback ? 1 : 0);
+  ranks.reserve(backend_set.entries.size());
+  for (const BackendEntry& backend : backend_set.entries) {
+    ranks.push_back(backend.role == BackendEntry::Role::kFallback ? 1 : 0);
   }
   return ranks;
 }
 
-std::vector<int> ranks_favouring(const Roster& roster, int member) {
-  std::vector<int> ranks(roster.members.size(), 2);
-  if (const std::optional<int> fallback = roster.find(kFallbackBackend)) ranks[*fallback] = 1;
-  ranks[member] = 0;
+std::vector<int> ranks_favouring(const BackendSet& backend_set, int backend) {
+  std::vector<int> ranks(backend_set.entries.size(), 2);
+  if (const std::optional<int> fallback = backend_set.find(kFallbackBackend)) ranks[*fallback] = 1;
+  ranks[backend] = 0;
   return ranks;
 }
 
@@ -221,15 +221,15 @@ Plan search_plan(const Prices& prices, const Freedom& freedom, Effort effort) {
   CoverSearch search(prices, freedom);
   search.attempt(cover_without_copies(prices, freedom));
   // With no copies to pay and nothing overlapping, that cover is the optimum.
-  if (prices.catalog().has_forms() || freedom.parallel) search.attempt_each_backend();
-  for (int round = 0; prices.catalog().has_forms() && round < kMostAlternations; ++round) {
+  if (prices.offers().has_forms() || freedom.parallel) search.attempt_each_backend();
+  for (int round = 0; prices.offers().has_forms() && round < kMostAlternations; ++round) {
     if (!search.attempt_in_place()) break;
   }
   return std::move(search).finish(effort);
 }
 
 bool has_branches(const Prices& prices) {
-  const Freedom freedom{equal_ranks(prices.catalog().roster()), false, prices.threads()};
+  const Freedom freedom{equal_ranks(prices.offers().backend_set()), false, prices.threads()};
   return TaskGraph(prices, cover_without_copies(prices, freedom), freedom).has_branches();
 }
 
@@ -245,9 +245,9 @@ Plan place(const Prices& prices, const Options& options, const std::vector<int>&
     return plan;
   }
   bool has_device = false;
-  for (size_t member = 0; member < ranks.size(); ++member) {
-    has_device |=
-        ranks[member] == 0 && !prices.catalog().roster().members[member].description.uses_cpu_cores;
+  for (size_t backend = 0; backend < ranks.size(); ++backend) {
+    has_device |= ranks[backend] == 0 &&
+                  !prices.offers().backend_set().entries[backend].description.uses_cpu_cores;
   }
   if (!has_device || !has_branches(prices)) return plan;
   freedom.parallel = true;

@@ -13,9 +13,9 @@ enum class Effort {
 };
 
 /// All candidates alike, and the fallback behind them.
-std::vector<int> equal_ranks(const Roster& roster);
-/// `member`, then the fallback, and the others only where pins demand it.
-std::vector<int> ranks_favouring(const Roster& roster, int member);
+std::vector<int> equal_ranks(const BackendSet& backend_set);
+/// `backend`, then the fallback, and the others only where pins demand it.
+std::vector<int> ranks_favouring(const BackendSet& backend_set, int backend);
 
 /// The fastest plan found, alternating between the cover and the schedule.
 Plan search_plan(const Prices& prices, const Freedom& freedom, Effort effort);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "backend/backend.h"
+#include "triga/options.h"
 
 namespace triga::plan {
 
@@ -48,8 +50,6 @@ struct Step {
   double end_us = 0;
 };
 
-enum class Executor { kLinear, kDataflow, kParallel };
-
 /// Where, how and in what order one graph with known shapes runs.
 struct Plan {
   Backends backends;
@@ -59,6 +59,15 @@ struct Plan {
   Executor executor = Executor::kLinear;
   int threads = 1;
   double predicted_us = 0;
+};
+
+/// An offer that its backend failed to prepare.
+struct Rejection {
+  /// Description::id
+  std::string backend;
+  /// The last operator of the offer. The backend loses that operator.
+  ir::OpId op = ir::kNoOp;
+  std::string reason;
 };
 
 }  // namespace triga::plan

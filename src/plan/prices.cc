@@ -44,7 +44,7 @@ double weighted_median(std::vector<std::pair<double, double>> ratios) {
 
 }  // namespace
 
-std::vector<int> team_sizes(int threads, int max_threads) {
+std::vector<int> thread_counts(int threads, int max_threads) {
   std::vector<int> sizes;
   sizes.reserve(std::size(kCoreGroups) + 1);
   for (const int groups : kCoreGroups) {
@@ -64,16 +64,16 @@ std::vector<Hop> route(ir::TensorId tensor, Form from, Form to) {
   return hops;
 }
 
-Job job_of(const Catalog& catalog, const Candidate& candidate) {
-  const Member& member = catalog.roster().members[candidate.backend];
-  return {profile::kernel_workload(member.description, catalog.graph(), candidate.offer),
-          member.runs_on_team() ? candidate.offer.max_threads : 1};
+Job job_of(const OfferTable& offers, const Candidate& candidate) {
+  const BackendEntry& entry = offers.backend_set().entries[candidate.backend];
+  return {profile::kernel_workload(entry.description, offers.graph(), candidate.offer),
+          entry.runs_on_pool() ? candidate.offer.max_threads : 1};
 }
 
-Job job_of(const Catalog& catalog, const Hop& hop) {
-  const ir::Tensor& tensor = catalog.graph().tensors[hop.tensor];
+Job job_of(const OfferTable& offers, const Hop& hop) {
+  const ir::Tensor& tensor = offers.graph().tensors[hop.tensor];
   if (hop.device() != kHost) {
-    return {profile::transfer_workload(catalog.roster().members[hop.device()].description,
+    return {profile::transfer_workload(offers.backend_set().entries[hop.device()].description,
                                        hop.direction(), ir::byte_size(tensor, hop.to.layout))};
   }
   const permute::Copy copy = permute::relayout(tensor, hop.from.layout, hop.to.layout);
@@ -81,9 +81,9 @@ Job job_of(const Catalog& catalog, const Hop& hop) {
           copy.max_threads()};
 }
 
-Prices::Prices(const Catalog& catalog, const profile::CostModel& model, int threads)
-    : catalog_(catalog), model_(model), threads_(threads), first_quote_(1) {
-  for (const Candidate& candidate : catalog.candidates()) {
+Prices::Prices(const OfferTable& offers, const profile::CostModel& model, int threads)
+    : offers_(offers), model_(model), threads_(threads), first_quote_(1) {
+  for (const Candidate& candidate : offers.candidates()) {
     add_quotes(candidate);
     first_quote_.push_back(static_cast<int>(quotes_.size()));
   }
@@ -95,17 +95,17 @@ void Prices::add_quotes(const Candidate& candidate) {
     quotes_.push_back({1, {offer.view_offset ? 0 : kControlUs}});
     return;
   }
-  const Member& member = catalog_.roster().members[candidate.backend];
+  const BackendEntry& entry = offers_.backend_set().entries[candidate.backend];
   // Describing a workload costs more than all the rest of an untuned plan.
   const profile::Workload workload = model_.has_measurements()
-                                         ? job_of(catalog_, candidate).workload
+                                         ? job_of(offers_, candidate).workload
                                          : profile::Workload{.estimate_us = offer.estimate_us};
   const size_t first = quotes_.size();
-  for (const int threads : team_sizes(threads_, member.runs_on_team() ? offer.max_threads : 1)) {
+  for (const int threads : thread_counts(threads_, entry.runs_on_pool() ? offer.max_threads : 1)) {
     quotes_.push_back({threads, model_.cost(workload, threads)});
   }
   if (model_.imported().empty()) return;
-  if (const auto us = model_.imported().kernel(member.description.id, catalog_.graph(), offer)) {
+  if (const auto us = model_.imported().kernel(entry.description.id, offers_.graph(), offer)) {
     import_time(*us, std::span(quotes_).subspan(first));
   }
 }
@@ -119,18 +119,18 @@ const Quote& Prices::kernel(int candidate, int threads) const {
 }
 
 std::vector<Quote> Prices::quote_copy(const Hop& hop) const {
-  const Job job = job_of(catalog_, hop);
+  const Job job = job_of(offers_, hop);
   std::vector<Quote> quotes;
-  for (const int threads : team_sizes(threads_, job.max_threads)) {
+  for (const int threads : thread_counts(threads_, job.max_threads)) {
     quotes.push_back({threads, model_.cost(job.workload, threads)});
   }
   if (hop.device() == kHost) return quotes;
   const auto one_name = [&](Form form) {
     return form.space == kHost ? std::string(kDefaultBackend)
-                               : catalog_.roster().members[form.space].description.id;
+                               : offers_.backend_set().entries[form.space].description.id;
   };
   // ONE sizes a copy by its input and its output together.
-  const ir::Tensor& tensor = catalog_.graph().tensors[hop.tensor];
+  const ir::Tensor& tensor = offers_.graph().tensors[hop.tensor];
   if (const std::optional<double> us = model_.imported().lookup(
           one_name(hop.from), one_name(hop.to), tensor.type == DataType::kUInt8,
           2 * static_cast<int64_t>(tensor.byte_size()))) {
@@ -150,14 +150,14 @@ double Prices::handoff_us() const { return model_.cost(profile::handoff_workload
 
 int Prices::quote_of(const Plan& plan, const Step& step) const {
   if (step.kind == Step::Kind::kCopy) return -1;
-  int index = first_quote_[catalog_.find(plan, step).value()];
+  int index = first_quote_[offers_.find(plan, step).value()];
   while (quotes_[index].threads > std::max(step.core_count, 1)) ++index;
   return index;
 }
 
 bool Prices::is_host_kernel(int backend, const backend::Offer& offer) const {
   return backend != kHost && !offer.ops.empty() && !offer.view_offset &&
-         catalog_.roster().members[backend].runs_on_team();
+         offers_.backend_set().entries[backend].runs_on_pool();
 }
 
 Prices Prices::observe(std::span<const Observation> observations) {
@@ -176,8 +176,8 @@ Prices Prices::observe(std::span<const Observation> observations) {
   }
   const double correction = weighted_median(std::move(ratios));
   Prices cautious = *this;
-  for (int index = 0; index < catalog_.candidates().size() && !seen.empty(); ++index) {
-    const Candidate& candidate = catalog_.candidates()[index];
+  for (int index = 0; index < offers_.candidates().size() && !seen.empty(); ++index) {
+    const Candidate& candidate = offers_.candidates()[index];
     if (!is_host_kernel(candidate.backend, candidate.offer)) continue;
     for (int quote = first_quote_[index]; quote < first_quote_[index + 1]; ++quote) {
       const bool is_seen = seen.contains(quote);
@@ -196,7 +196,7 @@ void Prices::surcharge(const Plan& plan, double factor) {
 }
 
 void Prices::retime(Plan& plan) const {
-  Timeline timeline(catalog_.graph(), plan, handoff_us());
+  Timeline timeline(offers_.graph(), plan, handoff_us());
   for (Step& step : plan.steps) {
     const int quote = quote_of(plan, step);
     timeline.append(

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "plan/catalog.h"
+#include "plan/offer_table.h"
 #include "profile/cost_model.h"
 
 namespace triga::plan {
@@ -14,8 +14,8 @@ namespace triga::plan {
 /// Branches that run side by side divide the cores into this many equal groups.
 inline constexpr int kCoreGroups[] = {1, 2, 4};
 
-/// The team sizes that plans use for work that can keep `max_threads` busy, descending to 1.
-std::vector<int> team_sizes(int threads, int max_threads);
+/// The thread counts that plans use for work that can keep `max_threads` busy, descending to 1.
+std::vector<int> thread_counts(int threads, int max_threads);
 
 /// A time on a number of threads.
 struct Quote {
@@ -46,19 +46,19 @@ struct Job {
 };
 
 /// Not for views and control operators, which have no kernel.
-Job job_of(const Catalog& catalog, const Candidate& candidate);
-Job job_of(const Catalog& catalog, const Hop& hop);
+Job job_of(const OfferTable& offers, const Candidate& candidate);
+Job job_of(const OfferTable& offers, const Hop& hop);
 
 /// The cost of every candidate and copy of one graph. Not thread-safe.
 class Prices {
  public:
-  /// The catalog and the model must outlive it.
-  Prices(const Catalog& catalog, const profile::CostModel& model, int threads);
+  /// The offer table and the model must outlive it.
+  Prices(const OfferTable& offers, const profile::CostModel& model, int threads);
 
-  const Catalog& catalog() const { return catalog_; }
+  const OfferTable& offers() const { return offers_; }
   int threads() const { return threads_; }
 
-  /// One for each team size, descending.
+  /// One for each thread count, descending.
   std::span<const Quote> quotes(int candidate) const;
   /// The fastest on at most `threads`.
   const Quote& kernel(int candidate, int threads) const;
@@ -81,12 +81,12 @@ class Prices {
  private:
   void add_quotes(const Candidate& candidate);
   std::vector<Quote> quote_copy(const Hop& hop) const;
-  /// An index into `quotes_` for a step that was planned from this catalog; -1 for a copy.
+  /// An index into `quotes_` for a step that was planned from this offer table; -1 for a copy.
   int quote_of(const Plan& plan, const Step& step) const;
   /// Whether a step's time is its kernel's. A device's kernel only starts in its step.
   bool is_host_kernel(int backend, const backend::Offer& offer) const;
 
-  const Catalog& catalog_;
+  const OfferTable& offers_;
   const profile::CostModel& model_;
   int threads_;
   std::vector<Quote> quotes_;

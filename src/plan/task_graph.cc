@@ -19,16 +19,16 @@ bool contains_booking(sched::Booking outer, sched::Booking inner) {
 }  // namespace
 
 TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover, const Freedom& freedom)
-    : prices_(prices), catalog_(prices.catalog()), cores_(freedom.threads) {
+    : prices_(prices), offers_(prices.offers()), cores_(freedom.threads) {
   problem_.serial = !freedom.parallel;
   problem_.processors = cores_;
-  for (const Member& member : catalog_.roster().members) {
-    bookings_.push_back(member.description.uses_cpu_cores
+  for (const BackendEntry& entry : offers_.backend_set().entries) {
+    bookings_.push_back(entry.description.uses_cpu_cores
                             ? sched::Booking{0, cores_}
                             : sched::Booking{problem_.processors++, 1});
   }
   intern({});
-  const ir::Graph& graph = catalog_.graph();
+  const ir::Graph& graph = offers_.graph();
   problem_.tasks.reserve(cover.size() + 2);
   add_terminal({graph.inputs, 0});
   for (const int chosen : cover) add_task(chosen, freedom);
@@ -56,15 +56,15 @@ void TaskGraph::add_terminal(Ports ports) {
 }
 
 void TaskGraph::add_task(int chosen, const Freedom& freedom) {
-  const Candidate& model = catalog_.candidates()[chosen];
+  const Candidate& model = offers_.candidates()[chosen];
   Ports& ports = ports_.emplace_back();
   ports.inputs = static_cast<int>(model.offer.inputs.size());
   for (const backend::Port& port : model.offer.inputs) ports.tensors.push_back(port.tensor);
   for (const backend::Port& port : model.offer.outputs) ports.tensors.push_back(port.tensor);
   problem_.tasks.emplace_back();
   const ir::OpId last = model.offer.ops.back();
-  for (int index = catalog_.first_at(last); index < catalog_.first_at(last + 1); ++index) {
-    const Candidate& other = catalog_.candidates()[index];
+  for (int index = offers_.first_at(last); index < offers_.first_at(last + 1); ++index) {
+    const Candidate& other = offers_.candidates()[index];
     if (other.offer.ops == model.offer.ops && freedom.rank_of(other) == freedom.rank_of(model) &&
         other.offer.inputs.size() == ports.inputs) {
       add_choices(index, freedom);
@@ -73,18 +73,18 @@ void TaskGraph::add_task(int chosen, const Freedom& freedom) {
 }
 
 void TaskGraph::add_choices(int candidate, const Freedom& freedom) {
-  const Candidate& chosen = catalog_.candidates()[candidate];
+  const Candidate& chosen = offers_.candidates()[candidate];
   sched::Choice choice{.on = {0, cores_}, .cost = prices_.kernel(candidate, 1).cost.us};
   choice.tag = candidate;
   const Ports& ports = ports_.back();
-  for (int port = 0; catalog_.has_forms() && port < ports.tensors.size(); ++port) {
+  for (int port = 0; offers_.has_forms() && port < ports.tensors.size(); ++port) {
     const backend::Offer& offer = chosen.offer;
     const int input = port < ports.inputs ? backend::input_index(offer, ports.tensors[port]) : 0;
     if (input < 0) return;
-    choice.forms.push_back(intern(catalog_.form_of(
+    choice.forms.push_back(intern(offers_.form_of(
         chosen, port < ports.inputs ? offer.inputs[input] : offer.outputs[port - ports.inputs])));
   }
-  if (chosen.backend == kHost || !catalog_.roster().members[chosen.backend].runs_on_team()) {
+  if (chosen.backend == kHost || !offers_.backend_set().entries[chosen.backend].runs_on_pool()) {
     if (chosen.backend != kHost) choice.on = bookings_[chosen.backend];
     add_choice(std::move(choice), freedom);
     return;
@@ -120,7 +120,7 @@ void TaskGraph::add_edges() {
     int port = -1;
     int value = sched::kNoValue;
   };
-  const ir::Graph& graph = catalog_.graph();
+  const ir::Graph& graph = offers_.graph();
   const double handoff = problem_.serial ? 0 : prices_.handoff_us();
   const int last = static_cast<int>(ports_.size()) - 1;
   std::vector<Origin> origins(graph.tensors.size());
@@ -146,7 +146,7 @@ void TaskGraph::add_edges() {
     }
     const int tag = problem_.tasks[task].choices.front().tag;
     if (tag == kTerminal) continue;
-    if (is_stateful(graph, graph.ops[catalog_.candidates()[tag].offer.ops.back()])) {
+    if (is_stateful(graph, graph.ops[offers_.candidates()[tag].offer.ops.back()])) {
       link(std::exchange(last_stateful, task), task);
     } else if (ports.inputs == 0) {
       link(0, task);
@@ -198,7 +198,7 @@ std::vector<double> TaskGraph::bytes_written() const {
   for (const Ports& ports : ports_) {
     size_t total = 0;
     for (const ir::TensorId id : std::span(ports.tensors).subspan(ports.inputs)) {
-      const ir::Tensor& tensor = catalog_.graph().tensors[id];
+      const ir::Tensor& tensor = offers_.graph().tensors[id];
       total += tensor.shape_known ? tensor.byte_size() : 0;
     }
     bytes.push_back(static_cast<double>(total));
@@ -208,7 +208,7 @@ std::vector<double> TaskGraph::bytes_written() const {
 
 Plan TaskGraph::plan(const sched::Solution& solution) const {
   const sched::Schedule schedule = sched::Simulator(problem_).schedule(solution);
-  Plan plan{.backends = catalog_.roster().backends(),
+  Plan plan{.backends = offers_.backend_set().backends(),
             .executor = problem_.serial ? Executor::kLinear : Executor::kParallel,
             .threads = cores_,
             .predicted_us = schedule.makespan};
@@ -228,9 +228,9 @@ Plan TaskGraph::plan(const sched::Solution& solution) const {
     } else {
       const int tag = problem_.tasks[event.task].choices[solution.choices[event.task]].tag;
       if (tag == kTerminal) continue;
-      step.backend = catalog_.candidates()[tag].backend;
+      step.backend = offers_.candidates()[tag].backend;
       step.kind = step.backend == kHost ? Step::Kind::kControl : Step::Kind::kKernel;
-      step.offer = catalog_.candidates()[tag].offer;
+      step.offer = offers_.candidates()[tag].offer;
     }
     plan.steps.push_back(std::move(step));
   }

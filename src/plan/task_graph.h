@@ -9,7 +9,7 @@ namespace triga::plan {
 
 /// What a scheduler may choose among.
 struct Freedom {
-  /// By roster index. A backend runs only what those of lower rank refuse.
+  /// By backend. A backend runs only what those of lower rank refuse.
   std::vector<int> ranks;
   /// Whether steps may overlap.
   bool parallel = false;
@@ -56,9 +56,9 @@ class TaskGraph {
   int intern(Form form);
 
   const Prices& prices_;
-  const Catalog& catalog_;
+  const OfferTable& offers_;
   int cores_;
-  /// By roster index, what a backend that does not run on a team books.
+  /// By backend, what a backend that does not run on the pool's threads books.
   std::vector<sched::Booking> bookings_;
   std::vector<Ports> ports_;
   std::vector<Form> forms_;

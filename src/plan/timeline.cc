@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "plan/catalog.h"
+#include "plan/offer_table.h"
 
 namespace triga::plan {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "plan/catalog.h"
+#include "plan/offer_table.h"
 
 namespace triga::plan {
 namespace {

@@ -47,7 +47,7 @@ void drop_decided(std::span<const Entrant> entrants, std::vector<Standing>& stan
     if (standings[i].out) continue;
     double leader_us = standings[i].summary.median_us;
     for (size_t j = 0; j < entrants.size(); ++j) {
-      if (entrants[j].contest != entrants[i].contest || standings[j].samples.empty()) continue;
+      if (entrants[j].selector != entrants[i].selector || standings[j].samples.empty()) continue;
       leader_us = std::min(leader_us, standings[j].summary.median_us);
     }
     standings[i].out = is_steady(standings[i].summary) || has_lost(standings[i], leader_us);

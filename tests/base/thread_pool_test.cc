@@ -18,62 +18,63 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::Each;
 
-/// Whether every member of the crew's squad takes part in one job: each slice waits for the others.
-bool all_members_meet(const Crew& crew) {
+/// Whether every thread of the lease's group takes part in one job: each slice waits for the
+/// others.
+bool all_threads_meet(const ThreadLease& lease) {
   std::atomic<int> arrived = 0;
-  std::vector<int> members(crew.size());
-  crew.squad().run(crew.size(), [&](size_t slice, int member) {
-    members[slice] = member;
+  std::vector<int> threads(lease.size());
+  lease.group().run(lease.size(), [&](size_t slice, int thread) {
+    threads[slice] = thread;
     ++arrived;
-    while (arrived < crew.size()) std::this_thread::yield();
+    while (arrived < lease.size()) std::this_thread::yield();
   });
-  return std::set(members.begin(), members.end()).size() == crew.size();
+  return std::set(threads.begin(), threads.end()).size() == lease.size();
 }
 
-TEST(Squad, RunsEverySliceOnceWhateverTheTeamAndTheSpin) {
+TEST(LeasedGroup, RunsEverySliceOnceWhateverTheSizeAndTheSpin) {
   ThreadPool pool(4);
   for (const auto spin : {0us, 200us}) {
-    const Crew crew(pool, 4, spin);
+    const ThreadLease lease(pool, 4, spin);
     for (int job = 0; job < 400; ++job) {
-      Squad team = crew.squad(0, 1 + job % 4);
+      LeasedGroup group = lease.group(0, 1 + job % 4);
       std::vector<int> runs(job % 37);
-      std::vector<int> members(runs.size());
-      team.run(runs.size(), [&](size_t slice, int member) {
+      std::vector<int> threads(runs.size());
+      group.run(runs.size(), [&](size_t slice, int thread) {
         ++runs[slice];
-        members[slice] = member;
+        threads[slice] = thread;
       });
       ASSERT_THAT(runs, Each(1));
-      ASSERT_THAT(members, Each(::testing::Lt(team.size())));
+      ASSERT_THAT(threads, Each(::testing::Lt(group.size())));
     }
   }
 }
 
-TEST(Squad, RethrowsFromAnyMemberAndStaysUsable) {
+TEST(LeasedGroup, RethrowsFromAnyMemberAndStaysUsable) {
   ThreadPool pool(3);
-  const Crew crew(pool, 3);
+  const ThreadLease lease(pool, 3);
   for (size_t faulty = 0; faulty < 9; ++faulty) {
     const auto body = [&](size_t slice, int) {
       if (slice == faulty) throw std::domain_error("faulty");
     };
-    EXPECT_THROW(crew.squad().run(9, body), std::domain_error);
+    EXPECT_THROW(lease.group().run(9, body), std::domain_error);
   }
-  EXPECT_TRUE(all_members_meet(crew));
+  EXPECT_TRUE(all_threads_meet(lease));
 }
 
-TEST(Crew, GetsOnlyTheCoresThatOthersLeave) {
+TEST(ThreadLease, GetsOnlyTheCoresThatOthersLeave) {
   ThreadPool pool(4);
   {
-    const Crew first(pool, 2);
-    const Crew second(pool, 4);
-    const Crew third(pool, 4);
+    const ThreadLease first(pool, 2);
+    const ThreadLease second(pool, 4);
+    const ThreadLease third(pool, 4);
     EXPECT_EQ(first.size(), 2);
     EXPECT_EQ(second.size(), 2);
     EXPECT_EQ(third.size(), 1);
   }
-  EXPECT_EQ(Crew(pool, 9).size(), 4);
+  EXPECT_EQ(ThreadLease(pool, 9).size(), 4);
 }
 
-TEST(Crew, ServesManyCallersAtOnce) {
+TEST(ThreadLease, ServesManyCallersAtOnce) {
   ThreadPool pool(3);
   std::atomic<size_t> total = 0;
   std::vector<std::thread> callers;
@@ -81,7 +82,7 @@ TEST(Crew, ServesManyCallersAtOnce) {
   for (int i = 0; i < 4; ++i) {
     callers.emplace_back([&] {
       for (int run = 0; run < 200; ++run) {
-        Crew(pool, 3).squad().run(10, [&](size_t slice, int) { total += slice; });
+        ThreadLease(pool, 3).group().run(10, [&](size_t slice, int) { total += slice; });
       }
     });
   }
@@ -89,7 +90,7 @@ TEST(Crew, ServesManyCallersAtOnce) {
   EXPECT_EQ(total, 4 * 200 * 45);
 }
 
-TEST(Crew, FlushesDenormalsOnAllMembersAndRestoresTheCaller) {
+TEST(ThreadLease, FlushesDenormalsOnAllMembersAndRestoresTheCaller) {
   const auto halve_smallest = [] {
     const volatile float smallest = std::numeric_limits<float>::min();
     const volatile float half = smallest / 2;
@@ -97,24 +98,24 @@ TEST(Crew, FlushesDenormalsOnAllMembersAndRestoresTheCaller) {
   };
   ThreadPool pool(2);
   std::vector<float> results(2, 1);
-  Crew(pool, 2).each([&](int member) { results[member] = halve_smallest(); });
+  ThreadLease(pool, 2).each([&](int thread) { results[thread] = halve_smallest(); });
   EXPECT_THAT(results, Each(0));
   EXPECT_GT(halve_smallest(), 0);
 }
 
-TEST(Crew, StaysOnThePoolsCpus) {
+TEST(ThreadLease, StaysOnThePoolsCpus) {
   const std::vector<int> cpus = {allowed_cpus().front()};
   ThreadPool pool(2, cpus);
   std::vector<std::vector<int>> seen(2);
-  Crew(pool, 2).each([&](int member) { seen[member] = allowed_cpus(); });
+  ThreadLease(pool, 2).each([&](int thread) { seen[thread] = allowed_cpus(); });
   EXPECT_THAT(seen, Each(cpus));
 }
 
 TEST(ThreadPool, WorkersFallAsleepWhenIdle) {
   ThreadPool pool(2);
   clockid_t worker_clock{};
-  Crew(pool, 2, 100us).each([&](int member) {
-    if (member == 1) pthread_getcpuclockid(pthread_self(), &worker_clock);
+  ThreadLease(pool, 2, 100us).each([&](int thread) {
+    if (thread == 1) pthread_getcpuclockid(pthread_self(), &worker_clock);
   });
   const auto nanoseconds_used = [&] {
     timespec time{};
@@ -128,7 +129,7 @@ TEST(ThreadPool, WorkersFallAsleepWhenIdle) {
     is_still = nanoseconds_used() == before;
   }
   EXPECT_TRUE(is_still);
-  EXPECT_TRUE(all_members_meet(Crew(pool, 2)));
+  EXPECT_TRUE(all_threads_meet(ThreadLease(pool, 2)));
 }
 
 TEST(ThreadPool, WorksInAForkedChild) {
@@ -136,12 +137,12 @@ TEST(ThreadPool, WorksInAForkedChild) {
   GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
 #endif
   ThreadPool pool(3);
-  ASSERT_TRUE(all_members_meet(Crew(pool, 3)));
+  ASSERT_TRUE(all_threads_meet(ThreadLease(pool, 3)));
   const pid_t child = fork();
   if (child == 0) {
     alarm(20);
-    const Crew crew(pool, 3);
-    _exit(crew.size() == 3 && all_members_meet(crew) ? 0 : 1);
+    const ThreadLease lease(pool, 3);
+    _exit(lease.size() == 3 && all_threads_meet(lease) ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);

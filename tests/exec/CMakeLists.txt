@@ -1,1 +1,1 @@
-triga_test(exec USES plan test_simulated LIBRARIES nlohmann_json::nlohmann_json)
+triga_test(exec USES planner test_simulated LIBRARIES nlohmann_json::nlohmann_json)

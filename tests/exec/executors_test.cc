@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "exec/tracer.h"
-#include "rig.h"
+#include "planned_graph.h"
 #include "simulated/simulated_backend.h"
 #include "support/graph_builder.h"
 
@@ -68,16 +68,16 @@ Simulation only(OpKind kind, Simulation simulation) {
   return simulation;
 }
 
-class EveryExecutor : public ::testing::TestWithParam<plan::Executor> {
+class EveryExecutor : public ::testing::TestWithParam<Executor> {
  protected:
-  plan::Options options(plan::Scheduler scheduler, int threads, uint64_t seed = 0) const {
+  plan::Options options(Scheduler scheduler, int threads, uint64_t seed = 0) const {
     return {.scheduler = scheduler, .seed = seed, .executor = GetParam(), .threads = threads};
   }
 };
 
 INSTANTIATE_TEST_SUITE_P(, EveryExecutor,
-                         ::testing::Values(plan::Executor::kLinear, plan::Executor::kDataflow,
-                                           plan::Executor::kParallel));
+                         ::testing::Values(Executor::kLinear, Executor::kDataflow,
+                                           Executor::kParallel));
 
 TEST_P(EveryExecutor, GivesTheReferenceBitsForShuffledRandomGraphs) {
   const plan::Backends backends = {
@@ -97,8 +97,8 @@ TEST_P(EveryExecutor, GivesTheReferenceBitsForShuffledRandomGraphs) {
     SCOPED_TRACE(seed);
     const ir::Graph graph = random_graph(seed);
     const plan::Backends some(backends.begin(), backends.begin() + (seed % 3 == 0 ? 2 : 6));
-    Rig reference(graph, {}, {});
-    Rig shuffled(graph, some, options(plan::Scheduler::kShuffle, 3, seed));
+    PlannedGraph reference(graph, {}, {});
+    PlannedGraph shuffled(graph, some, options(Scheduler::kShuffle, 3, seed));
     for (const int threads : {3, 3, 2, 1}) {
       ASSERT_EQ(shuffled.run(seed + threads, threads), reference.run(seed + threads));
     }
@@ -117,8 +117,10 @@ TEST_P(EveryExecutor, CopiesNothingAtCutsToADeviceThatSharesMemory) {
                             .shares_host_memory = shares,
                             .uses_cpu_cores = false,
                             .on_copy = [&] { ++copies; }};
-    Rig rig(graph, {simulate(only(OpKind::kTanh, device))}, options(plan::Scheduler::kPriority, 2));
-    for (const int seed : {1, 2}) EXPECT_EQ(rig.run(seed), Rig(graph, {}, {}).run(seed));
+    PlannedGraph planned(graph, {simulate(only(OpKind::kTanh, device))},
+                         options(Scheduler::kPriority, 2));
+    for (const int seed : {1, 2})
+      EXPECT_EQ(planned.run(seed), PlannedGraph(graph, {}, {}).run(seed));
     EXPECT_EQ(copies, shares ? 0 : 8);
   }
 }
@@ -128,9 +130,10 @@ TEST_P(EveryExecutor, ReusesMemoryWithinEachBranch) {
   const ir::TensorId x = b.input({1024});
   std::vector<ir::TensorId> ends = {x, x};
   for (int i = 0; i < 100; ++i) ends[i % 2] = b.op(OpKind::kTanh, {ends[i % 2]});
-  const Rig rig(b.finish({b.op(OpKind::kAdd, ends)}), {}, options(plan::Scheduler::kHeft, 2));
+  const PlannedGraph planned(b.finish({b.op(OpKind::kAdd, ends)}), {},
+                             options(Scheduler::kHeft, 2));
   size_t arena = 0;
-  for (const Region& region : rig.program().regions) {
+  for (const Region& region : planned.program().regions) {
     if (region.kind == Region::Kind::kArena) arena += region.bytes;
   }
   EXPECT_GT(arena, 0);
@@ -145,13 +148,14 @@ TEST_P(EveryExecutor, AnErrorOnAnyProcessorEndsOnlyThatRun) {
       if (faulty) fail(ErrorCode::kRuntime, "overheated");
     };
     const Simulation sound{.id = "sound", .has_memory = true, .uses_cpu_cores = false};
-    Rig rig(fork_and_join(),
-            {simulate(only(OpKind::kTanh, fragile)), simulate(only(OpKind::kLogistic, sound))},
-            options(plan::Scheduler::kPriority, 2));
-    EXPECT_THAT([&] { rig.run(1); },
+    PlannedGraph planned(
+        fork_and_join(),
+        {simulate(only(OpKind::kTanh, fragile)), simulate(only(OpKind::kLogistic, sound))},
+        options(Scheduler::kPriority, 2));
+    EXPECT_THAT([&] { planned.run(1); },
                 ::testing::ThrowsMessage<Error>(::testing::HasSubstr("fragile: overheated")));
     faulty = false;
-    EXPECT_EQ(rig.run(2), Rig(fork_and_join(), {}, {}).run(2));
+    EXPECT_EQ(planned.run(2), PlannedGraph(fork_and_join(), {}, {}).run(2));
   }
 }
 
@@ -163,14 +167,14 @@ TEST_P(EveryExecutor, StopsBeforeTheNextStepWhenCancelled) {
     sums += op.kind == OpKind::kAdd;
     if (flag != nullptr) *flag = true;
   };
-  Rig rig(fork_and_join(), {simulate(simulation)}, options(plan::Scheduler::kPriority, 2));
-  flag = &rig.cancelled;
-  EXPECT_THAT([&] { rig.run(1); },
+  PlannedGraph planned(fork_and_join(), {simulate(simulation)}, options(Scheduler::kPriority, 2));
+  flag = &planned.cancelled;
+  EXPECT_THAT([&] { planned.run(1); },
               ::testing::Throws<Error>(::testing::Property(&Error::code, ErrorCode::kCancelled)));
   EXPECT_EQ(sums, 0);
   flag = nullptr;
-  rig.cancelled = false;
-  rig.run(1);
+  planned.cancelled = false;
+  planned.run(1);
   EXPECT_EQ(sums, 1);
 }
 
@@ -207,14 +211,14 @@ std::set<std::string> lanes_in(const Tracer& tracer) {
 class ConcurrentExecutors : public EveryExecutor {};
 
 INSTANTIATE_TEST_SUITE_P(, ConcurrentExecutors,
-                         ::testing::Values(plan::Executor::kDataflow, plan::Executor::kParallel));
+                         ::testing::Values(Executor::kDataflow, Executor::kParallel));
 
 TEST_P(ConcurrentExecutors, RunBranchesOnSeparateCores) {
   Rendezvous rendezvous;
-  Rig rig(fork_and_join(), {simulate(rendezvous.join({.id = "slow"}))},
-          options(plan::Scheduler::kPriority, 2));
+  PlannedGraph planned(fork_and_join(), {simulate(rendezvous.join({.id = "slow"}))},
+                       options(Scheduler::kPriority, 2));
   Tracer tracer;
-  rig.run(1, 2, &tracer);
+  planned.run(1, 2, &tracer);
   EXPECT_THAT(lanes_in(tracer), ::testing::ElementsAre("core 0", "core 1"));
 }
 
@@ -224,10 +228,11 @@ TEST_P(ConcurrentExecutors, RunBranchesOnSeparateDevicesWithOneThread) {
     return simulate(
         only(kind, rendezvous.join({.id = id, .has_memory = true, .uses_cpu_cores = false})));
   };
-  Rig rig(fork_and_join(), {device("gpu", OpKind::kTanh), device("npu", OpKind::kLogistic)},
-          options(plan::Scheduler::kPriority, 1));
+  PlannedGraph planned(fork_and_join(),
+                       {device("gpu", OpKind::kTanh), device("npu", OpKind::kLogistic)},
+                       options(Scheduler::kPriority, 1));
   Tracer tracer;
-  rig.run(1, 1, &tracer);
+  planned.run(1, 1, &tracer);
   EXPECT_THAT(lanes_in(tracer), ::testing::ElementsAre("core 0", "gpu", "npu"));
 }
 
@@ -235,10 +240,10 @@ TEST(Lowering, ViewsAndOutputsCostNoStepAndOverwritingSavesABuffer) {
   GraphBuilder b;
   ir::TensorId x = b.input({64, 64});
   for (int i = 0; i < 4; ++i) x = b.op(OpKind::kTanh, {x});
-  const Rig rig(b.finish({b.op(OpKind::kReshape, {x, b.integers({4096})})}),
-                {simulate({.id = "in place"})}, {.scheduler = plan::Scheduler::kPriority});
-  EXPECT_EQ(rig.program().steps.size(), 4);
-  EXPECT_LT(rig.program().regions.back().bytes, 2 * 64 * 64 * sizeof(float));
+  const PlannedGraph planned(b.finish({b.op(OpKind::kReshape, {x, b.integers({4096})})}),
+                             {simulate({.id = "in place"})}, {.scheduler = Scheduler::kPriority});
+  EXPECT_EQ(planned.program().steps.size(), 4);
+  EXPECT_LT(planned.program().regions.back().bytes, 2 * 64 * 64 * sizeof(float));
 }
 
 }  // namespace

@@ -34,12 +34,12 @@ class RealDevice : public ::testing::TestWithParam<std::string> {
     const auto buffer = backend_->device()->allocate(2 * bytes);
     const auto stream = backend_->device()->open_stream();
     const backend::Address halves[] = {{buffer.get(), 0}, {buffer.get(), bytes}};
-    Team team;
+    ThreadGroup threads;
     for (int run = 0; run < 5; ++run) {
       stream->upload(halves[0], values.data(), bytes);
       for (int step = 0; step < 7; ++step) {
         kernel.run(
-            {{&halves[step % 2], 1}, {&halves[1 - step % 2], 1}, {}, {}, team, stream.get()});
+            {{&halves[step % 2], 1}, {&halves[1 - step % 2], 1}, {}, {}, threads, stream.get()});
       }
       stream->download(values.data(), halves[1], bytes);
       stream->wait();
@@ -85,11 +85,11 @@ TEST_P(RealDevice, WorksOnSharedPages) {
   const auto stream = backend_->device()->open_stream();
   const backend::Address input{buffer.get()};
   const backend::Address output{buffer.get(), backend::kPageBytes};
-  Team team;
+  ThreadGroup threads;
   for (const float value : {1.0f, 2.0f}) {
     std::fill_n(pages->values[0], kCount, value);
     stream->upload(input, pages->values[0], kCount * sizeof(float));
-    kernel->run({{&input, 1}, {&output, 1}, {}, {}, team, stream.get()});
+    kernel->run({{&input, 1}, {&output, 1}, {}, {}, threads, stream.get()});
     stream->download(pages->values[1], output, kCount * sizeof(float));
     stream->wait();
     EXPECT_EQ(std::count(pages->values[1], pages->values[1] + kCount, -value), kCount);
@@ -115,8 +115,8 @@ TEST_P(RealDevice, TheStreamOutlivesAnErrorWhileItIsTimed) {
   const backend::Address input{buffer.get()};
   const backend::Address output{buffer.get(), kCount * sizeof(float)};
   const std::vector<float> ones(kCount, 1);
-  Team team;
-  const auto run = [&] { kernel->run({{&input, 1}, {&output, 1}, {}, {}, team, stream.get()}); };
+  ThreadGroup threads;
+  const auto run = [&] { kernel->run({{&input, 1}, {&output, 1}, {}, {}, threads, stream.get()}); };
   stream->upload(input, ones.data(), kCount * sizeof(float));
   EXPECT_EQ(error_of([&] { stream->time_us([] { fail(ErrorCode::kCancelled, "stop"); }); }),
             "stop");

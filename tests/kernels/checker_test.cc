@@ -98,14 +98,15 @@ TEST(Checker, NoticesTruncation) {
   EXPECT_THAT(findings(DataType::kInt8, 1, truncate), ElementsAre(HasSubstr("on average")));
 }
 
-TEST(Checker, NoticesDependenceOnTheTeamOrOnScratch) {
-  const Fault by_team = [](const backend::Launch& launch, size_t) {
-    *launch.outputs[0].as<uint8_t>() ^= launch.team.size() == 3;
+TEST(Checker, NoticesDependenceOnTheThreadsOrOnScratch) {
+  const Fault by_thread_count = [](const backend::Launch& launch, size_t) {
+    *launch.outputs[0].as<uint8_t>() ^= launch.threads.size() == 3;
   };
   const Fault by_scratch = [](const backend::Launch& launch, size_t) {
     *launch.outputs[0].as<uint8_t>() ^= *launch.shared_scratch.as<uint8_t>() >> 7;
   };
-  EXPECT_THAT(findings(DataType::kFloat32, 1, by_team), ElementsAre(HasSubstr("team of 3")));
+  EXPECT_THAT(findings(DataType::kFloat32, 1, by_thread_count),
+              ElementsAre(HasSubstr("group of 3")));
   EXPECT_THAT(findings(DataType::kFloat32, 1, by_scratch), ElementsAre(HasSubstr("bits differ")));
 }
 

@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "support/guarded_buffer.h"
-#include "support/teams.h"
+#include "support/thread_groups.h"
 
 namespace triga::permute {
 namespace {
@@ -93,8 +93,8 @@ Buffer run_guarded(const Copy& copy, const Buffer& from, size_t to_size, uint32_
   const auto guard = variation % 4 == 3 ? testing::Guard::kBefore : testing::Guard::kAfter;
   const testing::GuardedBuffer source(from.size(), guard, {}), target(to_size, guard, kUnwritten);
   std::copy(from.begin(), from.end(), source.data());
-  testing::InterleavedTeam team(static_cast<int>(1 + variation % 3));
-  copy.run(source.data(), target.data(), team);
+  testing::InterleavedGroup threads(static_cast<int>(1 + variation % 3));
+  copy.run(source.data(), target.data(), threads);
   EXPECT_TRUE(target.surroundings_intact());
   return {target.data(), target.data() + to_size};
 }

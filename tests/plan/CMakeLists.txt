@@ -1,1 +1,1 @@
-triga_test(plan USES plan)
+triga_test(plan USES planner)

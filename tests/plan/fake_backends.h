@@ -7,11 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "plan/planner.h"
+#include "planner/planner.h"
 #include "support/graph_builder.h"
 #include "support/temporary_folder.h"
 
 namespace triga::plan {
+
+using explain::Explanation;
+using planner::Planner;
+using tune::Subject;
+using tune::Trial;
+using tune::TuneReport;
 
 /// A backend that computes nothing, and whose offers and times are a table.
 class FakeBackend : public backend::Backend, public backend::Device {

@@ -16,12 +16,12 @@ TEST_F(Observation, JoinsTheBestStretchesOfRivalPlans) {
           {{{kAdd}, 100}, {{kSub}, 10}, {{kSub}, 11}, {{kMul}, 10}, {{kMul}, 11}, {{kMul}, 11.5}});
   const ir::Graph graph = chain_of({kAdd, kSub, kMul});
   BackendPool pool([&](std::string_view name) { return backends_.at(std::string(name)); });
-  const Roster roster = make_roster(pool, options_);
-  const Catalog catalog(graph, roster, {});
+  const BackendSet backend_set = make_backend_set(pool, options_);
+  const OfferTable offers(graph, backend_set, {});
   const profile::CostModel estimates;
-  Prices prices(catalog, estimates, 1);
+  Prices prices(offers, estimates, 1);
   const auto search = [&](const Prices& by) {
-    return search_plan(by, {equal_ranks(roster)}, Effort::kQuick);
+    return search_plan(by, {equal_ranks(backend_set)}, Effort::kQuick);
   };
   const auto algorithms = [](const Plan& plan) {
     return plan.steps[1].offer.algorithm + plan.steps[2].offer.algorithm;
@@ -48,11 +48,11 @@ TEST_F(Retiming, AgreesWithTheSimulatorAndFollowsNewPrices) {
   add_device("npu", {{{kDiv}, 2000}});
   const ir::Graph graph = branched_graph();
   BackendPool pool([&](std::string_view name) { return backends_.at(std::string(name)); });
-  const Roster roster = make_roster(pool, options_);
-  const Catalog catalog(graph, roster, {});
+  const BackendSet backend_set = make_backend_set(pool, options_);
+  const OfferTable offers(graph, backend_set, {});
   const profile::CostModel estimates;
-  Prices prices(catalog, estimates, 1);
-  Plan plan = search_plan(prices, {equal_ranks(roster), true, 1}, Effort::kQuick);
+  Prices prices(offers, estimates, 1);
+  Plan plan = search_plan(prices, {equal_ranks(backend_set), true, 1}, Effort::kQuick);
   const double simulated_us = plan.predicted_us;
   prices.retime(plan);
   EXPECT_NEAR(plan.predicted_us, simulated_us, 0.01 * simulated_us);

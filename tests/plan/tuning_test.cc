@@ -6,7 +6,7 @@
 #include "plan/validation.h"
 #include "profile/identity.h"
 #include "profile/store_file.h"
-#include "support/teams.h"
+#include "support/thread_groups.h"
 #include "triga/error.h"
 
 namespace triga::plan {
@@ -47,9 +47,9 @@ class Tuning : public PlannerTest {
     add_device("npu", {{{kAdd}, 2e4, 1e5}, {{kSub}, 1e4, 9e5}}).layout = ir::Layout::kPlanar;
     tuning_.model = "model";
     tuning_.budget_seconds = 1000;
-    tuning_.with_team = [](int threads, const std::function<void(Team&)>& body) {
-      testing::InterleavedTeam team(threads);
-      body(team);
+    tuning_.with_threads = [](int threads, const std::function<void(ThreadGroup&)>& body) {
+      testing::InterleavedGroup group(threads);
+      body(group);
     };
   }
 
@@ -66,7 +66,7 @@ class Tuning : public PlannerTest {
   }
 
   ir::Graph graph_ = chain_of({kAdd, kSub, kAdd});
-  TuneOptions tuning_;
+  tune::TuneOptions tuning_;
   std::function<std::unique_ptr<Trial>(const Plan&)> make_trial_;
   std::unique_ptr<Planner> planner_;
 };

@@ -57,9 +57,9 @@ TEST(ReferenceBackend, PassesConstantsBesideTheInputs) {
   const std::array<backend::Address, 1> inputs = {{{input.data()}}};
   const std::array<backend::Address, 1> outputs = {{{output.data()}}};
   const AlignedBuffer scratch(offer.shared_scratch);
-  Team team;
+  ThreadGroup threads;
   backend->prepare(builder.graph(), offer, weights)
-      ->run({inputs, outputs, {scratch.data()}, {}, team});
+      ->run({inputs, outputs, {scratch.data()}, {}, threads});
   EXPECT_EQ(output, (std::vector<float>{9, 18}));
 }
 

@@ -86,9 +86,9 @@ class SimulatedKernel final : public backend::Kernel {
 
  private:
   static void scribble_on_scratch(const backend::Launch& launch) {
-    launch.team.run(8, [&](size_t slice, int member) {
+    launch.threads.run(8, [&](size_t slice, int thread) {
       std::memset(
-          launch.member_scratch.as<std::byte>() + member * round_up(kScratchBytes, kAlignment),
+          launch.thread_scratch.as<std::byte>() + thread * round_up(kScratchBytes, kAlignment),
           static_cast<int>(slice), kScratchBytes);
     });
   }
@@ -109,7 +109,7 @@ class SimulatedKernel final : public backend::Kernel {
     }
     std::vector<Address> results;
     for (const backend::Port& port : offer_.outputs) results.push_back(stand_in(port));
-    Team alone;
+    ThreadGroup alone;
     inner_->run({inputs, results, scratch, {}, alone});
     if (simulation_.on_run) {
       const size_t bytes = graph_.tensors[offer_.outputs[0].tensor].byte_size();
@@ -150,7 +150,7 @@ class SimulatedBackend final : public backend::Backend, backend::Device {
       offer.estimate_us = simulation_.estimate_us;
       offer.max_threads = simulation_.max_threads;
       offer.shared_scratch += kScratchBytes;
-      offer.member_scratch = simulation_.has_memory ? 0 : kScratchBytes;
+      offer.thread_scratch = simulation_.has_memory ? 0 : kScratchBytes;
       if (!offer.inputs.empty()) offer.overwrites = 0;
     }
     return answer;

@@ -87,7 +87,7 @@ class ArgExtremeKernel : public backend::Kernel {
         is_wide_(graph.output(op).type == DataType::kInt64) {}
 
   void run(const backend::Launch& launch) const override {
-    launch.team.run(lines_.groups * lines_.blocks(), [&](size_t slice, int /*member*/) {
+    launch.threads.run(lines_.groups * lines_.blocks(), [&](size_t slice, int /*thread*/) {
       const int64_t group = static_cast<int64_t>(slice) / lines_.blocks();
       const int64_t line = static_cast<int64_t>(slice) % lines_.blocks() * kLinesAtOnce;
       const auto count = static_cast<int>(std::min<int64_t>(kLinesAtOnce, lines_.count - line));

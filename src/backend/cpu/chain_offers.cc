@@ -121,7 +121,7 @@ std::optional<double> offer_set(const Machine& machine, const ir::Graph& graph,
         offers.emplace_back(backend::make_offer(graph, ops, algorithm_of(*chain)));
     offer.estimate_us = schedule->estimate_us;
     offer.max_threads = schedule->max_threads;
-    offer.member_scratch = schedule->scratch_bytes;
+    offer.thread_scratch = schedule->scratch_bytes;
     offer.overwrites = replaceable_input(*chain, offer);
     if (!weight_bytes) weight_bytes = schedule->weight_bytes;
   }

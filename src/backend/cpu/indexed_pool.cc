@@ -28,7 +28,8 @@ class IndexedPoolKernel : public backend::Kernel {
     const backend::Address image = unpools_ ? launch.outputs[0] : launch.inputs[0];
     const std::span<const backend::Address> pooled = unpools_ ? launch.inputs : launch.outputs;
     const ptrdiff_t row_floats = ptrdiff_t{window_.x.input} * window_.input_channels;
-    launch.team.run(size_t{1} * window_.batch * window_.y.output, [&](size_t row, int /*member*/) {
+    launch.threads.run(size_t{1} * window_.batch * window_.y.output, [&](size_t row,
+                                                                         int /*thread*/) {
       const size_t first = row * window_.x.output * window_.input_channels;
       const simd::IndexedPool job{.image = image.as<float>() + row * window_.y.size * row_floats,
                                   .row_floats = row_floats,

@@ -157,7 +157,7 @@ class MovementKernel : public backend::Kernel {
     for (const Step& step : steps_) {
       const void* from =
           step.port >= 0 ? launch.inputs[step.port].as<const void>() : step.constant.data();
-      step.copy.run(from, launch.outputs[step.output].as<void>(), launch.team);
+      step.copy.run(from, launch.outputs[step.output].as<void>(), launch.threads);
     }
   }
 

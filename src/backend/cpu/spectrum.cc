@@ -16,7 +16,7 @@ constexpr std::string_view kMagnitudes = "magnitudes";
 class FourierKernel : public backend::Kernel {
  public:
   FourierKernel(const Machine& machine, const ir::Graph& graph, const backend::Offer& offer)
-      : kernels_(machine.kernels), scratch_bytes_(offer.member_scratch) {
+      : kernels_(machine.kernels), scratch_bytes_(offer.thread_scratch) {
     const ir::Op& op = graph.ops[offer.ops[0]];
     const ir::Shape& shape = graph.input(op).shape;
     const auto length = static_cast<int>(ir::integers_of(graph.input(op, 1))[1]);
@@ -36,12 +36,12 @@ class FourierKernel : public backend::Kernel {
   }
 
   void run(const backend::Launch& launch) const override {
-    launch.team.run(ceil_div(rows_, kernels_.lanes), [&](size_t slice, int member) {
+    launch.threads.run(ceil_div(rows_, kernels_.lanes), [&](size_t slice, int thread) {
       const int64_t first = static_cast<int64_t>(slice) * kernels_.lanes;
       simd::Fourier job = job_;
       job.from = launch.inputs[0].as<float>() + first * job.row_floats;
       job.rows = static_cast<int>(std::min<int64_t>(kernels_.lanes, rows_ - first));
-      job.work = launch.member_scratch.as<std::byte>() + member * scratch_bytes_;
+      job.work = launch.thread_scratch.as<std::byte>() + thread * scratch_bytes_;
       job.to = launch.outputs[0].as<float>() + first * (job.length + 2);
       kernels_.fourier(job);
     });
@@ -62,7 +62,7 @@ class MagnitudesKernel : public backend::Kernel {
 
   void run(const backend::Launch& launch) const override {
     constexpr int kSlice = 4096;
-    launch.team.run(ceil_div(count_, kSlice), [&](size_t slice, int /*member*/) {
+    launch.threads.run(ceil_div(count_, kSlice), [&](size_t slice, int /*thread*/) {
       const int first = static_cast<int>(slice) * kSlice;
       kernels_.magnitudes(launch.inputs[0].as<float>() + 2 * first,
                           launch.outputs[0].as<float>() + first, std::min(kSlice, count_ - first));
@@ -99,7 +99,7 @@ void offer_spectrum(const Machine& machine, const ir::Topology& topology, ir::Op
       static_cast<double>(ceil_div(input.shape.elements(0, input.shape.rank() - 2), lanes));
   offer.estimate_us = groups * lengths[1] * (3 * lanes + 4 * std::log2(lengths[1])) / kCyclesPerUs;
   offer.max_threads = threads_for(offer.estimate_us, groups);
-  offer.member_scratch = 2 * lengths[1] * lanes * sizeof(float);
+  offer.thread_scratch = 2 * lengths[1] * lanes * sizeof(float);
 }
 
 std::unique_ptr<backend::Kernel> prepare_spectrum(const Machine& machine, const ir::Graph& graph,

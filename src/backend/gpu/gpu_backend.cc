@@ -30,7 +30,7 @@ class GpuBackend final : public backend::Backend, backend::Device {
   GpuBackend(std::unique_ptr<Driver> driver, Settings settings, std::string cache_folder)
       : driver_(std::move(driver)),
         settings_(std::move(settings)),
-        workshop_(*driver_, std::move(cache_folder)),
+        factory_(*driver_, std::move(cache_folder)),
         routes_(*driver_, settings_.route) {}
 
   backend::Description describe() const override {
@@ -70,7 +70,7 @@ class GpuBackend final : public backend::Backend, backend::Device {
       if (fusion.ops != offer.ops) continue;
       for (const Recipe& recipe : recipes_for(target_for(graph), fusion)) {
         if (recipe.algorithm == offer.algorithm)
-          return workshop_.make_kernel(graph, offer, recipe, weights);
+          return factory_.make_kernel(graph, offer, recipe, weights);
       }
     }
     fail(ErrorCode::kInvalidArgument, "{} has no algorithm {} for {}", settings_.name,
@@ -128,7 +128,7 @@ class GpuBackend final : public backend::Backend, backend::Device {
 
   std::unique_ptr<Driver> driver_;
   Settings settings_;
-  mutable Workshop workshop_;
+  mutable KernelFactory factory_;
   Routes routes_;
 };
 

@@ -80,10 +80,10 @@ Packing unchanged(const ir::Tensor& tensor) {
 
 }  // namespace
 
-std::unique_ptr<backend::Kernel> Workshop::make_kernel(const ir::Graph& graph,
-                                                       const backend::Offer& offer,
-                                                       const Recipe& recipe,
-                                                       backend::WeightCache& weights) {
+std::unique_ptr<backend::Kernel> KernelFactory::make_kernel(const ir::Graph& graph,
+                                                            const backend::Offer& offer,
+                                                            const Recipe& recipe,
+                                                            backend::WeightCache& weights) {
   const auto bind = [&](const Operand& operand) -> Binding {
     switch (operand.kind) {
       case Operand::Kind::kAbsent: return {};
@@ -107,8 +107,8 @@ std::unique_ptr<backend::Kernel> Workshop::make_kernel(const ir::Graph& graph,
   return std::make_unique<CallSequence>(std::move(calls));
 }
 
-std::shared_ptr<const Workshop::Buffer> Workshop::upload(const Packing& packing,
-                                                         backend::WeightCache& weights) {
+std::shared_ptr<const KernelFactory::Buffer> KernelFactory::upload(const Packing& packing,
+                                                                   backend::WeightCache& weights) {
   // Buffers are of one context, which the address stands for while any kernel holds them.
   std::string variant = fmt::format("gpu {} {}", static_cast<const void*>(this), packing.variant);
   return weights.get<Buffer>(packing.sources, std::move(variant), [&] {

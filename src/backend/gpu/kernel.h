@@ -13,9 +13,9 @@ namespace triga::gpu {
 
 /// Turns recipes into kernels: builds their programs and puts their constants on the device. May be
 /// used from several threads. The driver must outlive it, and it its kernels.
-class Workshop {
+class KernelFactory {
  public:
-  Workshop(Driver& driver, std::string cache_folder)
+  KernelFactory(Driver& driver, std::string cache_folder)
       : driver_(driver), programs_(driver, std::move(cache_folder)) {}
 
   std::unique_ptr<backend::Kernel> make_kernel(const ir::Graph& graph, const backend::Offer& offer,

@@ -88,7 +88,7 @@ dnnl::primitive_desc describe_part(const ir::Graph& graph, const Layer& layer, c
   return describe_convolution(shape, clamp, integer_scales(graph, layer, part));
 }
 
-/// Where a part's staged input and output lie in a member's scratch, after oneDNN's own.
+/// Where a part's staged input and output lie in a thread's scratch, after oneDNN's own.
 struct ScratchLayout {
   ScratchLayout(const dnnl::primitive_desc& description, const Method& method)
       : input_bytes(method.stages() ? description.src_desc(0).get_size() : 0),
@@ -105,7 +105,7 @@ class LayerKernel final : public backend::Kernel {
  public:
   LayerKernel(const ir::Graph& graph, const backend::Offer& offer, const Method& method,
               backend::WeightCache& cache)
-      : method_(method), member_scratch_(round_up(offer.member_scratch, kAlignment)) {
+      : method_(method), thread_scratch_(round_up(offer.thread_scratch, kAlignment)) {
     const Layer layer = layer_of(graph, offer.ops);
     const ir::Window& w = layer.window;
     const int block = ir::block_of(method.layout);
@@ -122,7 +122,7 @@ class LayerKernel final : public backend::Kernel {
   }
 
   void run(const backend::Launch& launch) const override {
-    launch.team.run(batch_ * steps_.size(), [&](size_t slice, int member) {
+    launch.threads.run(batch_ * steps_.size(), [&](size_t slice, int thread) {
       const Step& step = steps_[slice % steps_.size()];
       const size_t image = slice / steps_.size();
       const size_t from = (image * input_image_ + step.part.input_offset) * element_bytes_;
@@ -134,7 +134,7 @@ class LayerKernel final : public backend::Kernel {
       if (residual != output) std::memcpy(output, residual, step.output_bytes);
       with_library([&] {
         run_step(step, launch.inputs[input_].as<std::byte>() + from, output,
-                 launch.member_scratch.as<std::byte>() + member * member_scratch_);
+                 launch.thread_scratch.as<std::byte>() + thread * thread_scratch_);
       });
     });
   }
@@ -203,7 +203,7 @@ class LayerKernel final : public backend::Kernel {
   }
 
   Method method_;
-  size_t member_scratch_;
+  size_t thread_scratch_;
   size_t batch_, element_bytes_;
   /// In elements.
   size_t input_image_, output_image_;
@@ -225,7 +225,7 @@ std::optional<backend::Offer> offer_for(const ir::Graph& graph, const std::vecto
     const dnnl::primitive_desc description = describe_part(graph, layer, part, method);
     if (!description || (is_slow(description) && !last_resort)) return std::nullopt;
     if (is_slow(description)) macs_per_us = 100;
-    offer.member_scratch = std::max(offer.member_scratch, ScratchLayout(description, method).size);
+    offer.thread_scratch = std::max(offer.thread_scratch, ScratchLayout(description, method).size);
   }
   double bytes = 0;
   for (std::vector<backend::Port>* ports : {&offer.inputs, &offer.outputs}) {

@@ -79,8 +79,8 @@ class MatmulKernel final : public backend::Kernel {
 
   void run(const backend::Launch& launch) const override {
     const int64_t slices = result_.elements(0, result_.rank() - 2) * part_.parts;
-    launch.team.run(slices, [&](int64_t slice, int member) {
-      std::byte* scratch = launch.member_scratch.as<std::byte>() + member * part_.scratch;
+    launch.threads.run(slices, [&](int64_t slice, int thread) {
+      std::byte* scratch = launch.thread_scratch.as<std::byte>() + thread * part_.scratch;
       const int64_t matrix = slice / part_.parts;
       const int64_t left = broadcast_index(operands_[0].shape, result_, matrix);
       const int64_t right = broadcast_index(operands_[1].shape, result_, matrix);
@@ -143,7 +143,7 @@ backend::Offers matmul_offers(const ir::Graph& graph, ir::OpId id) {
       backend::make_offer(graph, {id}, part.quantized ? "matmul_dequantized" : "matmul");
   const int64_t slices = graph.output(op).shape.elements() / part.elements[2];
   offer.max_threads = static_cast<int>(std::min<int64_t>(slices, 64));
-  offer.member_scratch = part.scratch;
+  offer.thread_scratch = part.scratch;
   offer.estimate_us = ir::work_of(graph, op).macs / 28'000 + 2.0 * static_cast<double>(slices);
   return {{std::move(offer)}};
 }

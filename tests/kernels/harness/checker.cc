@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "ir/types.h"
 #include "kernels/harness/trial.h"
-#include "support/teams.h"
+#include "support/thread_groups.h"
 
 namespace triga::testing {
 namespace {
@@ -222,7 +222,7 @@ void Checker::check_offer(const Case& checked, const Offer& offer, backend::Weig
   const auto run = [&](const Trial& trial) {
     return run_trial(backend_, *kernel, offer, graph, checked.values, trial);
   };
-  Team alone;
+  ThreadGroup alone;
   const std::vector<Bytes> results = run({alone});
   for (size_t i = 0; i < offer.outputs.size(); ++i) compare_output(i, results[i]);
   compare_states(checked, offer, std::span(results).subspan(offer.outputs.size()), known->second);
@@ -230,14 +230,16 @@ void Checker::check_offer(const Case& checked, const Offer& offer, backend::Weig
   const auto repeat = [&](const Trial& trial) {
     with_context(
         [&] {
-          return fmt::format("team of {}{}", trial.team.size(), trial.in_place ? ", in place" : "");
+          return fmt::format("group of {}{}", trial.threads.size(),
+                             trial.in_place ? ", in place" : "");
         },
         [&] { require(same_bits(run(trial), results), "its bits differ from the first run's"); });
   };
   // Starting threads is slow on a busy machine, so only some offers get real ones.
-  InterleavedTeam threads(std::min(2, offer.max_threads));
-  BackwardTeam two(threads.size()), three(std::min(3, offer.max_threads));
-  repeat({offers_++ % 4 == 0 ? static_cast<Team&>(threads) : two, Guard::kBefore, std::byte{0x7b}});
+  InterleavedGroup threads(std::min(2, offer.max_threads));
+  BackwardGroup two(threads.size()), three(std::min(3, offer.max_threads));
+  repeat({offers_++ % 4 == 0 ? static_cast<ThreadGroup&>(threads) : two, Guard::kBefore,
+          std::byte{0x7b}});
   if (three.size() == 3) repeat({three, Guard::kAfter, std::byte{0x00}});
   if (offer.overwrites) repeat({alone, Guard::kAfter, std::byte{0x7b}, true});
   if (offer.overwrites && three.size() > 1) repeat({three, Guard::kBefore, std::byte{0xff}, true});

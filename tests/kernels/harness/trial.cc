@@ -106,14 +106,14 @@ std::vector<Bytes> run_trial(const backend::Backend& backend, const backend::Ker
   for (const backend::Port& port : offer.outputs) outputs.push_back(add_tensor(port));
   const int overwritten = trial.in_place ? *offer.overwrites : -1;
   if (trial.in_place) outputs[0] = inputs[overwritten];
-  const size_t members = trial.team.size() * round_up(offer.member_scratch, kAlignment);
+  const size_t thread_scratch = trial.threads.size() * round_up(offer.thread_scratch, kAlignment);
   kernel.run({inputs, outputs, add_slot(offer.shared_scratch, kAlignment),
-              add_slot(members, kAlignment), trial.team, stream.get()});
+              add_slot(thread_scratch, kAlignment), trial.threads, stream.get()});
   for (const Slot& slot : slots) slot.start_download();
   if (stream) stream->wait();
 
   slots[slots.size() - 2].contents("its shared scratch");
-  slots.back().contents("its members' scratch");
+  slots.back().contents("its threads' scratch");
   std::vector<Bytes> results;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const backend::Port& port = offer.outputs[i];

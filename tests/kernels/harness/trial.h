@@ -10,7 +10,7 @@ namespace triga::testing {
 
 /// One set of circumstances that a kernel's result must not depend on.
 struct Trial {
-  Team& team;
+  ThreadGroup& threads;
   Guard guard = Guard::kAfter;
   /// What outputs and scratch hold beforehand.
   std::byte poison{0xff};

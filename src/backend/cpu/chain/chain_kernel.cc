@@ -24,11 +24,11 @@ class ChainKernel : public backend::Kernel {
 
   void run(const backend::Launch& launch) const override {
     const Grid& grid = chain_.result().grid;
-    const int threads = launch.team.size();
+    const int threads = launch.threads.size();
     const Span all_channels{0, grid.channels};
     if (threads == 1 || grid.batch >= 4 * threads) {
-      return launch.team.run(grid.batch, [&](size_t image, int member) {
-        run_band(launch, member, static_cast<int>(image), {0, grid.height}, all_channels);
+      return launch.threads.run(grid.batch, [&](size_t image, int thread) {
+        run_band(launch, thread, static_cast<int>(image), {0, grid.height}, all_channels);
       });
     }
     const int row_units = ceil_div(grid.height, schedule_.row_granule);
@@ -40,13 +40,14 @@ class ChainKernel : public backend::Kernel {
     if (grid.batch * column_units >= threads) return run_by_channels(launch, column_units);
 
     const int bands = std::min(threads / (grid.batch * column_units), row_units);
-    launch.team.run(size_t{1} * grid.batch * bands * column_units, [&](size_t slice, int member) {
-      const auto column = static_cast<int>(slice % column_units);
-      const auto band = static_cast<int>(slice / column_units);
-      const auto cut = [&](int at) { return row_units * at / bands; };
-      run_band(launch, member, band / bands, rows_of(cut(band % bands), cut(band % bands + 1)),
-               channels_of(column, column + 1));
-    });
+    launch.threads.run(
+        size_t{1} * grid.batch * bands * column_units, [&](size_t slice, int thread) {
+          const auto column = static_cast<int>(slice % column_units);
+          const auto band = static_cast<int>(slice / column_units);
+          const auto cut = [&](int at) { return row_units * at / bands; };
+          run_band(launch, thread, band / bands, rows_of(cut(band % bands), cut(band % bands + 1)),
+                   channels_of(column, column + 1));
+        });
   }
 
  private:
@@ -66,29 +67,30 @@ class ChainKernel : public backend::Kernel {
     return {begin * granule, std::min(end * granule, chain_.result().grid.channels)};
   }
 
-  /// Divides the `units` of each image among the team, and calls `body(image, begin, end, member)`.
+  /// Divides the `units` of each image among the threads, and calls `body(image, begin, end,
+  /// thread)`.
   template <typename Body>
-  void divide(Team& team, int units, const Body& body) const {
+  void divide(ThreadGroup& threads, int units, const Body& body) const {
     const int images = chain_.result().grid.batch;
-    team.divide(images * units, schedule_.estimate_us, [&](int begin, int end, int member) {
+    threads.divide(images * units, schedule_.estimate_us, [&](int begin, int end, int thread) {
       for (int image = begin / units; image * units < end; ++image) {
         const int first = image * units;
-        body(image, std::max(begin - first, 0), std::min(end - first, units), member);
+        body(image, std::max(begin - first, 0), std::min(end - first, units), thread);
       }
     });
   }
 
   void run_by_rows(const backend::Launch& launch, int units) const {
     const Grid& grid = chain_.result().grid;
-    divide(launch.team, units, [&](int image, int begin, int end, int member) {
-      run_band(launch, member, image, rows_of(begin, end), {0, grid.channels});
+    divide(launch.threads, units, [&](int image, int begin, int end, int thread) {
+      run_band(launch, thread, image, rows_of(begin, end), {0, grid.channels});
     });
   }
 
   void run_by_channels(const backend::Launch& launch, int units) const {
     const Grid& grid = chain_.result().grid;
-    divide(launch.team, units, [&](int image, int begin, int end, int member) {
-      run_band(launch, member, image, {0, grid.height}, channels_of(begin, end));
+    divide(launch.threads, units, [&](int image, int begin, int end, int thread) {
+      run_band(launch, thread, image, {0, grid.height}, channels_of(begin, end));
     });
   }
 
@@ -105,10 +107,10 @@ class ChainKernel : public backend::Kernel {
     }
   }
 
-  void run_band(const backend::Launch& launch, int member, int image, Span rows,
+  void run_band(const backend::Launch& launch, int thread, int image, Span rows,
                 Span channels) const {
     std::byte* const scratch =
-        launch.member_scratch.as<std::byte>() + member * schedule_.scratch_bytes;
+        launch.thread_scratch.as<std::byte>() + thread * schedule_.scratch_bytes;
     Plane planes[kMaxValues];
     // For each value, the row after the last that has been made.
     int made[kMaxValues];

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "base/bytes.h"
+#include "base/function_ref.h"
+
+namespace triga {
+
+/// Where one thread of a pool finds its work, and waits for more.
+///
+/// A job's slices are dealt out as one range per queue. The owner takes from the front of its
+/// range, and threads that have run dry take from the back. The leader waits for slices, never for
+/// threads, so a worker that is asleep or has lost its core delays nobody: its share is stolen.
+class WorkQueue {
+ public:
+  /// One call of ThreadGroup::run. It lives on the leader's stack until all its slices are done, so
+  /// a thread may touch it only while it holds a slice that it has not yet counted as done.
+  struct alignas(kAlignment) Job {
+    const void* body;
+    void (*call)(const void* body, size_t slice, int thread);
+    std::span<WorkQueue* const> queues;
+    size_t first_slice;
+    std::atomic<uint32_t> done{0};
+    std::atomic<bool> failed{false};
+    std::exception_ptr error;
+  };
+
+  /// Deals out `slices` of `job` among its queues, works as thread 0, and waits for the rest.
+  static void lead(Job& job, uint32_t slices);
+
+  /// Serves jobs until `ready()` holds. Only the queue's own thread may call it.
+  void serve_until(FunctionRef<bool()> ready);
+
+  /// Makes `serve_until` look again, after a sequentially consistent write that it may care about.
+  void wake();
+
+  void set_spin(std::chrono::microseconds spin) { spin_.store(spin, std::memory_order_relaxed); }
+
+  /// For ThreadGroup::divide. Only the leader of the queue's job touches it.
+  float* pace() { return &pace_; }
+
+ private:
+  enum class End { kFront, kBack };
+
+  bool has_slices() const;
+  std::optional<uint32_t> claim(End end);
+  /// Runs this queue's slices and then the other threads', and returns how many it ran.
+  static uint32_t work(Job& job, int thread);
+  void serve();
+  void sleep_until(FunctionRef<bool()> ready);
+
+  // What a hand-off touches shares one cache line.
+  /// The next slice in the low half, and the end in the high half.
+  alignas(kAlignment) std::atomic<uint64_t> range_{0};
+  Job* job_ = nullptr;
+  int thread_ = 0;
+  std::atomic<bool> asleep_{false};
+  std::atomic<std::chrono::microseconds> spin_{};
+
+  alignas(kAlignment) std::mutex mutex_;
+  std::condition_variable awake_;
+  float pace_ = 1;
+};
+
+}  // namespace triga

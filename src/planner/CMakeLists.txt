@@ -1,0 +1,1 @@
+triga_module(planner USES explain tune LIBRARIES nlohmann_json::nlohmann_json)

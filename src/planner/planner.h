@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "explain/explanation.h"
+#include "plan/backend_set.h"
+#include "plan/options.h"
+#include "plan/plan.h"
+#include "tune/tuning.h"
+
+namespace triga::planner {
+
+/// A hash of the content of a model's files. Only tuned and saved plans need it.
+std::string model_id(std::span<const Bytes> files);
+
+/// Plans the graphs of one model. Every graph that it is given has known shapes, but for the
+/// outputs of control operators. The const methods may be called from several threads, though not
+/// while another method runs.
+class Planner {
+ public:
+  /// `installed` are the names that tuning tries when the options give none.
+  Planner(plan::Options options, plan::BackendPool::Opener open,
+          std::vector<std::string> installed);
+  ~Planner();
+
+  /// The tuned or loaded plan for a graph of this structure and these shapes; failing that, a plan
+  /// from the costs at hand, without running anything. After a kernel fails to prepare, ask again
+  /// with all rejections so far. Throws if a pin cannot be met or no backend runs an operator.
+  plan::Plan plan(const ir::Graph& graph, std::span<const plan::Rejection> rejections = {}) const;
+
+  /// Measures, searches and races, then keeps the winners for `plan` and in the cache.
+  tune::TuneReport tune(std::span<const tune::Subject> subjects, const tune::TuneOptions& options);
+
+  /// Writes the plans of `graphs`, tuned or not, and all others that were tuned or loaded.
+  void save(const std::string& path, const std::string& model,
+            std::span<const ir::Graph* const> graphs) const;
+  /// Takes the plans in a file, and their backends, scheduler and executor. Throws, naming what
+  /// differs, if it is damaged or was made for another model or kind of hardware, or for more
+  /// threads than the options allow.
+  /// Returns the ids of the backends that the plans use.
+  std::set<std::string> load(const std::string& path, const std::string& model);
+
+  /// Why `plan`, which is of `graph`, is as it is. Give the rejections that it was made with.
+  explain::Explanation explain(const ir::Graph& graph, const plan::Plan& plan,
+                               std::span<const plan::Rejection> rejections = {}) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace triga::planner

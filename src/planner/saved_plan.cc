@@ -1,0 +1,117 @@
+#include "planner/saved_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "ir/rules.h"
+#include "plan/pins.h"
+#include "plan/validation.h"
+#include "profile/workload.h"
+
+namespace triga::planner {
+namespace {
+
+bool is_plugin_path(const std::string& name) { return name.find('/') != std::string::npos; }
+
+plan::BackendEntry open_saved_backend(const SavedPlan::Backend& saved, plan::BackendPool& pool,
+                                      const plan::Options& options) {
+  if (!saved.name.empty() && !is_plugin_path(saved.name)) return pool.open(saved.name);
+  std::vector<std::string> names = options.backends;
+  for (const plan::Pin& pin : options.pins) names.push_back(pin.backend);
+  for (const std::string& name : names) {
+    if (!is_plugin_path(name)) continue;
+    if (plan::BackendEntry entry = pool.open(name); entry.description.id == saved.id) return entry;
+  }
+  fail(ErrorCode::kInvalidArgument, "it needs the plug-in {}: name its path among the backends",
+       saved.id);
+}
+
+backend::Offer offer_again(const ir::Topology& topology, const plan::Plan& plan,
+                           const plan::Step& step) {
+  const ir::Graph& graph = topology.graph();
+  const ir::OpId last = step.offer.ops.empty() ? ir::kNoOp : step.offer.ops.back();
+  const bool is_control = step.kind == plan::Step::Kind::kControl;
+  if (last < 0 || last >= graph.ops.size() || is_control != ir::is_control(graph.ops[last].kind) ||
+      is_control != (step.backend == plan::kHost)) {
+    fail(ErrorCode::kInvalidArgument, "a step does not fit the model's operators");
+  }
+  if (is_control) return backend::make_offer(graph, {last}, "control");
+  const backend::Backend& owner = *plan.backends[step.backend];
+  for (backend::Offer& offer : owner.offer(topology, last).offers) {
+    if (offer.ops == step.offer.ops && offer.algorithm == step.offer.algorithm) {
+      return std::move(offer);
+    }
+  }
+  fail(ErrorCode::kInvalidArgument, "{} does not offer '{}' for {}", owner.describe().id,
+       step.offer.algorithm, ir::describe(graph.ops[last]));
+}
+
+void check_pins_met(const ir::Graph& graph, const plan::Plan& plan,
+                    const plan::BackendSet& backend_set, std::span<const plan::Pin> pins) {
+  const std::vector<const plan::Pin*> resolved = plan::resolve_pins(graph, pins);
+  for (const plan::Step& step : plan.steps) {
+    for (const ir::OpId op : step.offer.ops) {
+      if (resolved[op] == nullptr || resolved[op]->where_possible) continue;
+      if (backend_set.find(resolved[op]->backend) == step.backend) continue;
+      fail(ErrorCode::kInvalidArgument, "{} is pinned to {}, and the plan runs it elsewhere",
+           ir::describe(graph.ops[op]), resolved[op]->backend);
+    }
+  }
+}
+
+}  // namespace
+
+SavedPlan detach(const ir::Graph& graph, const plan::BackendSet& backend_set, plan::Plan plan) {
+  SavedPlan saved{.graph = profile::fingerprint(graph)};
+  std::vector<int> new_indices(backend_set.entries.size(), plan::kHost);
+  const auto renumber = [&](int& index) {
+    if (index == plan::kHost) return;
+    if (new_indices[index] == plan::kHost) {
+      const plan::BackendEntry& entry = backend_set.entries[index];
+      new_indices[index] = static_cast<int>(saved.backends.size());
+      saved.backends.push_back({is_plugin_path(entry.name) ? "" : entry.name, entry.description.id,
+                                entry.description.hardware});
+    }
+    index = new_indices[index];
+  };
+  for (plan::Step& step : plan.steps) {
+    renumber(step.backend);
+    renumber(step.from.space);
+    renumber(step.to.space);
+  }
+  plan.backends.clear();
+  saved.plan = std::move(plan);
+  return saved;
+}
+
+plan::BackendSet open_backends(const SavedPlan& saved, plan::BackendPool& pool,
+                               const plan::Options& options) {
+  plan::BackendSet backend_set;
+  for (const SavedPlan::Backend& wanted : saved.backends) {
+    backend_set.entries.push_back(open_saved_backend(wanted, pool, options));
+    const std::string& hardware = backend_set.entries.back().description.hardware;
+    if (hardware != wanted.hardware) {
+      fail(ErrorCode::kInvalidArgument, "made for other hardware: its {} is '{}', and this is '{}'",
+           wanted.id, wanted.hardware, hardware);
+    }
+  }
+  return backend_set;
+}
+
+plan::Plan attach(const SavedPlan& saved, const ir::Graph& graph, plan::BackendPool& pool,
+                  const plan::Options& options) {
+  const plan::BackendSet backend_set = open_backends(saved, pool, options);
+  const ir::Topology topology(graph);
+  plan::Plan plan = saved.plan;
+  plan.backends = backend_set.backends();
+  plan.executor = options.executor.value_or(plan.executor);
+  for (plan::Step& step : plan.steps) {
+    if (step.kind != plan::Step::Kind::kCopy) step.offer = offer_again(topology, plan, step);
+  }
+  plan::validate(graph, plan);
+  check_pins_met(graph, plan, backend_set, options.pins);
+  return plan;
+}
+
+}  // namespace triga::planner

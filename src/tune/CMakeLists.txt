@@ -1,0 +1,1 @@
+triga_module(tune USES plan)

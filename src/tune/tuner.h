@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "plan/backend_set.h"
+#include "profile/store_file.h"
+#include "tune/tuning.h"
+
+namespace triga::tune {
+
+/// What tuning starts from: the profile that the options name, and the cache's store unless that
+/// profile is a store itself. A damaged store in the cache adds a warning and counts as empty.
+struct KnownCosts {
+  profile::Profile profile;
+  /// Where new measurements go; empty for nowhere.
+  std::string store_path;
+  bool in_cache = false;
+};
+
+KnownCosts load_known_costs(const plan::Options& options, std::vector<std::string>& warnings);
+
+/// Runs `write`, after making the folders of `path`, which is in the cache. A failure is only a
+/// warning.
+void write_to_cache(const std::string& path, const std::function<void()>& write,
+                    std::vector<std::string>& warnings);
+
+/// Measures what the subjects need, then finds the plan of each and gives it to `keep`. Later
+/// subjects come first, since those are the ones that earlier ones call.
+void tune_subjects(std::span<const Subject> subjects, const plan::BackendSet& backend_set,
+                   const plan::Options& options, const TuneOptions& tuning,
+                   const std::function<void(const ir::Graph&, plan::Plan)>& keep,
+                   TuneReport& report);
+
+}  // namespace triga::tune
