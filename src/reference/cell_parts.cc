@@ -14,7 +14,7 @@ Parameter::Parameter(const Node& node, size_t input, Scratch& scratch, double in
   values_ = scratch.take(tensor.shape.elements());
   if (!ir::is_integer(node.input().type)) {
     reader_ = Reader::of_hybrid_weights(tensor);
-    rounding_ = input_rounding(tensor, node.flag("asymmetric_quantize_inputs"));
+    rounding_ = input_rounding(node, tensor, node.flag("asymmetric_quantize_inputs"));
     if (rounding_ != InputRounding::kNone) rounded_ = scratch.take(tensor.shape.back());
   } else if (integer_scale > 0) {
     reader_.emplace(tensor, As::kStored);

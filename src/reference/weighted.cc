@@ -7,10 +7,10 @@
 
 namespace triga::reference {
 
-InputRounding input_rounding(const ir::Tensor& weights, bool asymmetric) {
+InputRounding input_rounding(const Node& node, const ir::Tensor& weights, bool asymmetric) {
   const bool is_hybrid = ir::is_quantized(weights) && bits_of(weights.type) <= 8 &&
                          weights.quantization.block_size == 0;
-  if (!is_hybrid) return InputRounding::kNone;
+  if (!is_hybrid || node.flag(kUnroundedInput)) return InputRounding::kNone;
   return asymmetric ? InputRounding::kAsymmetric : InputRounding::kSymmetric;
 }
 
@@ -45,7 +45,7 @@ Weighted::Weighted(const Node& node, const Form& form, Scratch& scratch)
   if (node.has(form.bias)) bias_type_ = node.input(form.bias).type;
   if (!ir::is_integer(input.type)) {
     weights_ = Reader::of_hybrid_weights(weights);
-    rounding_ = input_rounding(weights, form.asymmetric);
+    rounding_ = input_rounding(node, weights, form.asymmetric);
     return;
   }
   stage_.emplace(node.output(), fused_activation(node.op));

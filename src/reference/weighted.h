@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "reference/fixed_point.h"
@@ -16,8 +17,11 @@ namespace triga::reference {
 /// to 8 bits as they run; rounding it alike and going on in floating point gives their answers.
 enum class InputRounding { kNone, kSymmetric, kAsymmetric };
 
+/// The attribute by which `bind_unrounded` asks for InputRounding::kNone.
+inline constexpr std::string_view kUnroundedInput = "unrounded_input";
+
 /// kNone unless the weights are quantized per tensor or per channel.
-InputRounding input_rounding(const ir::Tensor& weights, bool asymmetric);
+InputRounding input_rounding(const Node& node, const ir::Tensor& weights, bool asymmetric);
 
 /// The values share one scale.
 void round_input(InputRounding rounding, std::span<double> values);

@@ -1,6 +1,7 @@
 """Runs models in LiteRT and in Triga, and compares the answers."""
 
 import contextlib
+import copy
 import json
 import subprocess
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ class Trial:
     model: bytes
     inputs: list
     expected: list
+    # How much further each of them may be off than the graph's tolerance allows.
+    margins: list | None = None
 
 
 def open_litert(model, trusts_reference):
@@ -34,21 +37,60 @@ def open_litert(model, trusts_reference):
     return Interpreter(model_content=model, experimental_op_resolver_type=kernels)
 
 
-def litert_trial(name, graph):
-    """None if LiteRT cannot run the graph."""
-    model, inputs = graph.serialize(), [graph.sample_inputs() for _ in range(RUNS)]
-    expected = []
+def litert_outputs(graph, inputs):
+    """Those of all the runs; None if LiteRT cannot run the graph."""
+    outputs = []
     try:
-        interpreter = open_litert(model, graph.trusts_reference)
+        interpreter = open_litert(graph.serialize(), graph.trusts_reference)
         interpreter.allocate_tensors()
         for values in inputs:
             for index, value in zip(graph.indices(graph.inputs), values, strict=True):
                 interpreter.set_tensor(index, value)
             interpreter.invoke()
-            expected += [read_output(interpreter, i) for i in graph.indices(graph.outputs)]
+            outputs += [read_output(interpreter, i) for i in graph.indices(graph.outputs)]
     except (RuntimeError, ValueError):
         return None
-    return Trial(name, graph, model, inputs, expected)
+    return outputs
+
+
+def litert_trial(name, graph):
+    """None if LiteRT cannot run the graph."""
+    inputs = [graph.sample_inputs() for _ in range(RUNS)]
+    if (expected := litert_outputs(graph, inputs)) is None:
+        return None
+    trial = Trial(name, graph, graph.serialize(), inputs, expected)
+    if graph.is_hybrid_product:
+        trial.expected, trial.margins = exact_product(graph, inputs)
+    return trial
+
+
+def exact_product(graph, inputs):
+    """A hybrid product's results in float, and the most that rounding its input can move them.
+
+    A value moves by at most half a step, and a step is at most 1/127 of the largest magnitude.
+    """
+    twin = copy.deepcopy(graph)
+    [(name, operands, _, _, options)] = twin.operators
+    weights = operands[1]
+    real = real_weights(weights)
+    weights.kind, weights.scales, weights.data = "float32", [], real.tobytes()
+    exact = litert_outputs(twin, inputs)
+
+    weights.data = np.abs(real).tobytes()
+    for bias in filter(None, operands[3 if name == "TRANSPOSE_CONV" else 2 :]):
+        bias.data = bytes(len(bias.data))
+    if "fused_activation_function" in options:
+        options["fused_activation_function"] = 0
+    moves = [[np.minimum(np.abs(x), np.abs(x).max() / np.float32(254))] for [x] in inputs]
+    return exact, litert_outputs(twin, moves)
+
+
+def real_weights(weights):
+    stored = np.frombuffer(weights.data, np.int8)
+    if weights.kind == "qint4":
+        stored = np.stack([stored << 4 >> 4, stored >> 4], -1).ravel()[: np.prod(weights.shape)]
+    along_axis = [-1 if axis == weights.axis else 1 for axis in range(len(weights.shape))]
+    return stored.reshape(weights.shape) * np.float32(weights.scales).reshape(along_axis)
 
 
 def read_output(interpreter, index):
@@ -65,14 +107,14 @@ def formula_trial(name, graph, formula):
     return Trial(name, graph, graph.serialize(), inputs, expected)
 
 
-def difference(got, want, tensor, graph):
+def difference(got, want, tensor, graph, margin):
     """What is wrong with one output; None if nothing is."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"{got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}"
     if want.dtype.kind in "fc":
         tolerance = max(graph.tolerance, 4 * float(np.finfo(want.dtype).eps))
         size = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-        good = np.isclose(got, want, tolerance, tolerance * size, equal_nan=True)
+        good = np.isclose(got, want, tolerance, tolerance * size + margin, equal_nan=True)
     elif tensor.scales:
         good = np.abs(got.astype(np.int64) - want) <= graph.steps
     else:
@@ -91,7 +133,8 @@ def first_difference(trial, report, raw):
     for position, (form, want, tensor) in enumerate(outputs):
         got = np.frombuffer(raw, form["type"], int(np.prod(form["shape"])), offset)
         offset += got.nbytes
-        if problem := difference(got.reshape(form["shape"]), want, tensor, trial.graph):
+        margin = trial.margins[position] if trial.margins else 0
+        if problem := difference(got.reshape(form["shape"]), want, tensor, trial.graph, margin):
             return "run {}, output {}: {}".format(*divmod(position, len(tensors) // RUNS), problem)
     return None
 

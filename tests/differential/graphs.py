@@ -60,6 +60,8 @@ class Graph:
         # How far from LiteRT's answer a float may be, relative to the largest, and a quantized one.
         self.tolerance, self.steps = 2e-5, 1
         self.trusts_reference = True
+        # Whether it is one product of a float input and quantized weights.
+        self.is_hybrid_product = False
 
     def between(self, least, most):
         return int(self.rng.integers(least, most + 1))

@@ -107,7 +107,9 @@ def test_blockwise_weights_match_numpy(run, shared):
     x = np.random.default_rng(0).uniform(-1, 1, source.shape).astype(np.float32)
     [got] = run("feature_int4_blockwise_fc", x)
     want = x @ real.T
-    np.testing.assert_allclose(got, want.reshape(got.shape), atol=1e-5 * np.abs(want).max())
+    # The input may be rounded to 8 bits, which moves each value by at most half a step.
+    bound = np.abs(x).max() / 254 * np.abs(real).sum(1) + 1e-5 * np.abs(want).max()
+    assert (np.abs(got.reshape(want.shape) - want) <= bound).all()
 
 
 def test_int16_by_int8_product_matches_numpy(run, shared):

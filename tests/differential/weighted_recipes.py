@@ -14,16 +14,13 @@ FORMS = {
     "hybrid int4": ("float32", "qint4"),
 }
 CHANNELS = (1, 2, 3, 8, 17, 32)
-# A hybrid kernel's input may round the other way at a tie.
-HYBRID_TOLERANCE = 5e-3
 
 
 def parameters(g, kind, x, shape, axis, depth, per_channel=True, needs_bias=False):
     """Weights that keep the output about as large as the input, and perhaps a bias."""
     per_channel = per_channel and FORMS[kind][1] != "quint8"
     weights = g.weights(FORMS[kind][1], shape, depth**-0.5, axis if per_channel else None)
-    if kind.startswith("hybrid"):
-        g.tolerance = HYBRID_TOLERANCE
+    g.is_hybrid_product = kind.startswith("hybrid")
     if not needs_bias and g.between(0, 3) == 0:
         return weights, None
     return weights, g.bias(shape[axis], x, weights, wide=x.kind == "qint16")
@@ -134,7 +131,7 @@ def batch_matmul(g, op, kind):
     x = g.input(FORMS[kind][0], left + ([depth, rows] if adj_x else [rows, depth]))
     right += [columns, depth] if adj_y else [depth, columns]
     if kind.startswith("hybrid"):
-        y, g.tolerance = g.weights("qint8", right, 1), HYBRID_TOLERANCE
+        y, g.is_hybrid_product = g.weights("qint8", right, 1), True
     else:
         y = g.operand(g.tensor(kind, right))
     options = {"adj_x": adj_x, "adj_y": adj_y, "asymmetric_quantize_inputs": g.coin()}

@@ -7,6 +7,7 @@
 #include "ir/parameters.h"
 #include "ir/types.h"
 #include "ir/work.h"
+#include "reference/error_bounds.h"
 
 namespace triga::testing {
 namespace {
@@ -102,8 +103,12 @@ Tolerance product_tolerance(const ir::Graph& graph, const ir::Op& op, const Oper
   const double depth = operands.depth();
   const double magnitude = std::max(operands.output(), std::sqrt(depth) * x * w);
   const double growth = arithmetic.winograd ? kWinogradGrowth : 1;
-  // With quantized weights, the input may be rounded to 8 bits on the way.
-  const double hybrid = ir::is_quantized(graph.input(op, 1)) ? std::sqrt(depth) * w * x / 127 : 0;
+  // With quantized weights, each value of the input may move by half a step of 8 bits, x / 254.
+  // At worst the moves add up. On random operands they add up like a random walk, and are held to
+  // about eight times its deviation, which is the tighter bound for a long sum.
+  const double terms = op.kind == kTransposeConv ? graph.input(op, 1).shape.elements(1, 4) : depth;
+  const double moves = std::min(terms, 2 * std::sqrt(terms));
+  const double hybrid = reference::is_hybrid(graph, op) ? moves * w * x / 254 : 0;
   return {growth * arithmetic.epsilon * sum_error(depth, magnitude) + hybrid};
 }
 
@@ -116,7 +121,7 @@ Tolerance recurrent_tolerance(const ir::Graph& graph, const ir::Op& op, const Op
   const double depth = input.shape.back() + graph.output(op).shape.back();
   const double steps = static_cast<double>(input.shape.elements(0, input.shape.rank() - 1));
   const double term = operands.input(0) * operands.input(1);
-  const double hybrid = ir::is_quantized(graph.input(op, 1)) ? std::sqrt(depth) * term / 127 : 0;
+  const double hybrid = reference::is_hybrid(graph, op) ? 2 * std::sqrt(depth) * term / 127 : 0;
   return {steps * arithmetic.epsilon *
               (sum_error(depth, std::sqrt(depth) * term) + kApproximation) +
           hybrid};

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "ir/types.h"
-#include "reference/reference.h"
+#include "reference/error_bounds.h"
 
 namespace triga::testing {
 namespace {
@@ -47,7 +47,7 @@ std::map<ir::TensorId, Bytes> evaluate(const ir::Graph& graph, const ir::Op& op,
     outputs.push_back(buffer.data());
     values[id] = Bytes(std::move(buffer));
   }
-  const reference::Routine routine = reference::bind(graph, op);
+  const reference::Routine routine = reference::bind_unrounded(graph, op);
   const AlignedBuffer scratch(routine.scratch_bytes);
   routine.run({inputs, outputs, scratch.data()});
   return states;

@@ -12,7 +12,7 @@ namespace triga::testing {
 using Values = std::vector<Bytes>;
 
 /// Runs `op` on the reference kernels, and sets its outputs in `values`. Its variables keep their
-/// first contents there; the result has their new ones.
+/// first contents there; the result has their new ones. A hybrid operator gives the exact result.
 std::map<ir::TensorId, Bytes> evaluate(const ir::Graph& graph, const ir::Op& op, Values& values);
 
 /// The numbers that are stored, with no scale applied. A complex number is two.
