@@ -81,6 +81,7 @@ std::span<const Rule> normalization_rules() {
       {kFusedBatchNorm, "F F F F? F? -> F+", batch_norm_rule},
       {kInstanceNorm, "Tq X X -> Tq", instance_norm_rule},
       {kL2Normalization, "Tq -> Tq", along_last_axis},
+      {kLayerNorm, "F F F? -> F", rms_norm_rule},
       {kLocalResponseNormalization, "T -> T", local_response_rule},
       {kLogSoftmax, "Tq -> Tq", along_last_axis},
       {kRmsNorm, "Tq X X? -> Tq", rms_norm_rule},

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "ir/attention.h"
 #include "ir/einsum.h"
 #include "ir/parameters.h"
 #include "ir/rule.h"
@@ -49,6 +50,8 @@ Shapes batch_matmul_rule(const Node& node) {
   return {concatenated(batch, {product.rows, product.columns})};
 }
 
+Shapes attention_rule(const Node& node) { return {attention_of(node.graph, node.op).output}; }
+
 Shapes einsum_rule(const Node& node) {
   const Einsum einsum = einsum_of(node.graph, node.op);
   Shape output;
@@ -80,6 +83,7 @@ std::span<const Rule> product_rules() {
       {kEinsum, "T T? -> T", einsum_rule},
       {kFullyConnected, "Xq Xw X? -> Xq", fully_connected_rule},
       {kRfft2d, "F I! -> X", rfft2d_rule},
+      {kScaledDotProductAttention, "F F F X? X? X? -> F", attention_rule},
   };
   return kRules;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/attention.h"
 #include "ir/volume.h"
 
 namespace triga::ir {
@@ -42,6 +43,11 @@ double macs_of(const Graph& graph, const Op& op) {
     case kConv3DTranspose: return window_macs(graph, op, true);
     case kFullyConnected:
     case kBatchMatmul: return elements_of(graph.output(op)) * matrix_product_of(graph, op).depth;
+    case kScaledDotProductAttention: {
+      const Attention attention = attention_of(graph, op);
+      return static_cast<double>(attention.queries()) * static_cast<double>(attention.keys.size) *
+             static_cast<double>(attention.depth.size + attention.width.size);
+    }
     case kRnn:
     case kLstm:
     case kGru:

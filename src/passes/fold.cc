@@ -136,6 +136,7 @@ bool Folder::can_fold(const ir::Op& op) const {
 
 bool Folder::defer(const ir::Op& op) {
   if (!op.has_input(0) || op.outputs.size() != 1) return false;
+  depths_.resize(graph_.tensors.size());
   const int depth = depths_[op.inputs[0]] + 1;
   if (depth > kLongestDeferredChain || graph_.output(op).byte_size() <= kSmallConstant)
     return false;

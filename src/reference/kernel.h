@@ -55,6 +55,7 @@ struct Kernel {
   Types output_types = kAnyType;
 };
 
+std::span<const Kernel> attention_kernels();
 std::span<const Kernel> binary_kernels();
 std::span<const Kernel> conversion_kernels();
 std::span<const Kernel> convolution_kernels();

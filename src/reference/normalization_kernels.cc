@@ -132,6 +132,16 @@ Routine bind_rms_norm(const Node& node) {
   });
 }
 
+Routine bind_layer_norm(const Node& node) {
+  return map_rows(node, [epsilon = node.real("epsilon"), gamma = PerChannel(node, 1),
+                         beta = PerChannel(node, 2)](const Operands& io, auto row, auto /*spare*/) {
+    const Moments moments = moments_of(row);
+    const double deviation = std::sqrt(moments.variance + epsilon);
+    for (int64_t c = 0; c < std::ssize(row); ++c)
+      row[c] = (row[c] - moments.mean) / deviation * gamma.at(io, c) + beta.at(io, c);
+  });
+}
+
 /// Normalises each channel of each of `groups` equal parts of the input by the moments that
 /// `moments(io, channel, values)` gives, then scales it by input 1 and offsets it by input 2.
 template <typename MomentsOf>
@@ -195,6 +205,7 @@ std::span<const Kernel> normalization_kernels() {
       {kInstanceNorm, kReals, bind_instance_norm},
       {kL2Normalization, kReals, bind_l2_normalization},
       {kLocalResponseNormalization, kFloats, bind_local_response},
+      {kLayerNorm, kFloat32s, bind_layer_norm},
       {kLogSoftmax, kReals, bind_log_softmax},
       {kRmsNorm, kReals, bind_rms_norm},
       {kSoftmax, kReals, bind_softmax, 0, kReals},

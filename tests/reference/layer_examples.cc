@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "example.h"
+#include "ir/attention.h"
 
 namespace triga::testing {
 namespace {
@@ -135,6 +136,12 @@ std::vector<Example> reducing_examples() {
        {f32({1, 2, 2}, {-1, 1, 2, -2})},
        {{"epsilon", 3.0}}},
       {kRmsNorm, {f32.of({1, 7}), f32.of({5, 10})}, {f32.of({1, 14})}},
+      {kLayerNorm, {f32.of({1, 3}), f32.of({4}), one}, {f32.of({-1, 3})}, {{"epsilon", 3.0}}},
+      // The weights are 1/4 and 3/4, and the third key is hidden.
+      {kScaledDotProductAttention,
+       {one, f32.of({0, std::log(3), 9}), f32.of({4, 8, 100}), bools.of({1, 1, 0})},
+       {f32.of({7})},
+       ir::attributes_of({.keys = {3, {0, 1, 1, 1}}, .masks = {{-HUGE_VALF}}, .output = {1}})},
       {kFusedBatchNorm,
        {column, one, one, one, f32.of({3})},
        {f32({1, 2, 1, 1}, {1, 2}), one},
