@@ -4,6 +4,7 @@ project(triga VERSION 0.1.0 LANGUAGES C CXX
 
 option(TRIGA_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TRIGA_BUILD_PYTHON "Build the Python package, with the nanobind of Python_EXECUTABLE" OFF)
+option(TRIGA_PRECOMPILE "Precompile the headers that nearly every file includes; needs Clang" OFF)
 option(TRIGA_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -32,10 +33,12 @@ include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Modules.cmake)
+include(cmake/Precompile.cmake)
 if(NOT CMAKE_CROSSCOMPILING)
   include(cmake/Requirements.cmake)
 endif()
 
+find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)

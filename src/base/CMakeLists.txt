@@ -1,4 +1,3 @@
-find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 triga_module(base LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
