@@ -23,6 +23,7 @@ std::string_view name_of(OpKind kind);
 using OpId = int;
 
 class CustomOp;
+class ImportedOp;
 
 struct Op {
   OpKind kind = OpKind::kCustom;
@@ -40,6 +41,8 @@ struct Op {
   /// For kCustom, the user's implementation, if one is registered. The attributes "custom_code"
   /// and "custom_options" hold the name and the raw options.
   std::shared_ptr<const CustomOp> custom;
+  /// For kImported, and for the operators that it was lowered to: the operator as the file has it.
+  std::shared_ptr<const ImportedOp> imported;
 
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoTensor; }
 };
