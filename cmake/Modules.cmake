@@ -10,6 +10,7 @@ function(triga_module name)
   target_link_libraries(triga_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
   triga_check_layers(triga_${name} ${ARG_USES})
   triga_precompile(triga_${name} library)
+  set_property(GLOBAL APPEND PROPERTY TRIGA_MODULES triga_${name})
 endfunction()
 
 # triga_test(NAME [USES module...] [LIBRARIES target...])
