@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <string>
+#include <vector>
 
 #include "kernels/families.h"
 
@@ -64,6 +66,55 @@ void add_three_by_three(Cases& cases) {
   cases.add("3x3, deep", [](Net& net) {
     net.conv(net.input({1, 5, 4, 136}), {.channels = 72, .size = 3});
   });
+  if (cases.type() == DataType::kInt16) return;
+  // For Winograd in integers: groups, several passes, and the largest values that its transforms
+  // can meet.
+  cases.add("3x3, 8-bit weights", 8, [](Net& net) {
+    if (net.is_float()) net.store_weights_as({DataType::kInt8});
+    if (net.between(0, 1) == 1) net.use_extreme_values();
+    const int groups = net.one_of({1, 1, 3});
+    const int depth = groups > 1 ? net.one_of({8, 10, 24}) : net.one_of({8, 18, 64, 128, 266});
+    net.conv(any_image(net, groups * depth, 5, depth > 64 ? 6 : 13),
+             {.channels = groups * net.one_of({5, 8, 16, 27}),
+              .size = 3,
+              .padding = any_padding(net),
+              .groups = groups,
+              .activation = net.any_clamp()});
+  });
+}
+
+/// CONV_3D or its transpose, with any window.
+void any_volume_convolution(Net& net, bool is_transposed) {
+  const int inputs = net.one_of({1, 3, 8}), outputs = net.one_of({1, 5, 16, 19});
+  const Padding padding = any_padding(net);
+  ir::Attributes attributes{{"padding", static_cast<int64_t>(padding)},
+                            {"fused_activation_function", static_cast<int64_t>(net.any_clamp())}};
+  ir::Shape image{net.between(1, 2)};
+  ir::Shape filter;
+  std::vector<int32_t> result{image[0]};
+  for (const std::string axis : {"d", "h", "w"}) {
+    const int size = net.between(1, 3), stride = net.between(1, 3), dilation = net.between(1, 2);
+    const int span = (size - 1) * dilation + 1;
+    const int length = net.between(1, 4) + (is_transposed ? 0 : span);
+    attributes.set("stride_" + axis, stride);
+    attributes.set("dilation_" + axis + "_factor", dilation);
+    image.push_back(length);
+    filter.push_back(size);
+    result.push_back(padding == Padding::kSame ? length * stride : (length - 1) * stride + span);
+  }
+  image.push_back(inputs);
+  result.push_back(outputs);
+  filter.push_back(is_transposed ? outputs : inputs);
+  filter.push_back(is_transposed ? inputs : outputs);
+  if (net.is_float() && net.between(0, 3) == 0) net.store_weights_as({DataType::kInt8});
+  const Id x = net.input(image);
+  const Id w = net.weights(filter, is_transposed ? 3 : 4, filter.elements() / outputs);
+  const Id bias = net.is_float() ? net.constant({outputs}) : ir::kNoTensor;
+  if (is_transposed) {
+    net.op(OpKind::kConv3DTranspose, {net.integers(result), w, x, bias}, attributes);
+  } else {
+    net.op(OpKind::kConv3D, {x, w, bias}, attributes);
+  }
 }
 
 }  // namespace
@@ -101,12 +152,33 @@ void convolution_cases(Cases& cases) {
   cases.add("window as the image", [](Net& net) {
     net.conv(net.input({2, 3, 3, 24}), {.channels = 33, .size = 3, .padding = Padding::kValid});
   });
+  cases.add("three dimensions", 6, [](Net& net) { any_volume_convolution(net, false); });
+  cases.add("weights from an input", 4, [](Net& net) {
+    const int groups = net.one_of({1, 1, 3}), depth = net.one_of({2, 3, 16});
+    const int outputs = groups * net.one_of({2, 8, 19});
+    const Id x = any_image(net, groups * depth, 5, 14);
+    const Id w = net.input({outputs, net.between(1, 3), net.between(1, 3), depth}, -1, 1);
+    net.op(OpKind::kConv2D, {x, w, net.is_float() ? net.input({outputs}) : ir::kNoTensor},
+           {{"padding", static_cast<int64_t>(any_padding(net))},
+            {"stride_h", net.between(1, 2)},
+            {"stride_w", net.between(1, 2)},
+            {"dilation_w_factor", net.between(1, 2)}});
+  });
   cases.add("groups", 6, [](Net& net) {
     const int groups = net.between(2, 4);
     const Id x = any_image(net, groups * net.one_of({1, 3, 8, 16}), 3, 7);
     net.conv(x, {.channels = groups * net.one_of({1, 2, 8, 17}),
                  .size = net.one_of({1, 3}),
                  .stride = net.between(1, 2),
+                 .groups = groups});
+  });
+  cases.add("narrow groups", 6, [](Net& net) {
+    if (net.is_float() && net.between(0, 1) == 1) net.store_weights_as({DataType::kInt8});
+    const int groups = net.one_of({2, 6, 8, 9});
+    const Id x = any_image(net, groups * net.one_of({2, 3, 4, 8}), 3, 7);
+    net.conv(x, {.channels = groups * net.one_of({1, 2, 3, 4, 4}),
+                 .size = net.one_of({1, 3, 3}),
+                 .stride = net.one_of({1, 1, 2}),
                  .groups = groups});
   });
   cases.add("one channel in each group", 5, [](Net& net) {
@@ -207,6 +279,22 @@ void transpose_conv_cases(Cases& cases) {
     Layer layer = any_window(net).first;
     layer.channels = net.one_of({1, 3, 8, 17});
     net.transpose_conv(any_image(net, net.one_of({1, 3, 8, 16}), 1, 6), layer);
+  });
+  cases.add("wide, with unequal phases", 2, [](Net& net) {
+    net.transpose_conv(any_image(net, 32, 2, 4),
+                       {.channels = 50, .size = net.between(3, 4), .stride = 2});
+  });
+  cases.add("long stride", [](Net& net) {
+    net.transpose_conv(any_image(net, 3, 1, 2),
+                       {.channels = 2, .size = {3, 20}, .stride = {2, 17}});
+  });
+  cases.add("three dimensions", 6, [](Net& net) { any_volume_convolution(net, true); });
+  if (!cases.is_float()) return;
+  cases.add("hybrid", 8, [](Net& net) {
+    net.store_weights_as({DataType::kInt8, net.between(0, 1) == 1});
+    Layer layer = any_window(net).first;
+    layer.channels = net.one_of({1, 3, 17, 48});
+    net.transpose_conv(any_image(net, net.one_of({1, 3, 8, 32}), 1, 6), layer);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "ir/types.h"
 #include "reference/error_bounds.h"
+#include "reference/packed.h"
 
 namespace triga::testing {
 namespace {
@@ -54,11 +55,11 @@ std::map<ir::TensorId, Bytes> evaluate(const ir::Graph& graph, const ir::Op& op,
 }
 
 std::vector<double> stored_values(const ir::Tensor& tensor, const Bytes& bytes) {
-  if (tensor.type == DataType::kInt4) {
+  if (const int bits = bits_of(tensor.type); bits < 8) {
+    const int sign = 1 << (bits - 1);
     std::vector<double> values(tensor.shape.elements());
     for (size_t i = 0; i < values.size(); ++i) {
-      const int nibble = static_cast<int>(bytes.data()[i / 2]) >> (i % 2 * 4) & 15;
-      values[i] = (nibble ^ 8) - 8;
+      values[i] = static_cast<int>(reference::get_packed(bytes.data(), i, bits) ^ sign) - sign;
     }
     return values;
   }
@@ -87,12 +88,12 @@ Bytes store(DataType type, std::span<const double> values) {
     const ir::Range<int64_t> range = ir::range_of(type);
     return std::clamp<int64_t>(std::llround(value), range.min, range.max);
   };
-  if (type == DataType::kInt4) {
-    std::vector<uint8_t> pairs((values.size() + 1) / 2);
+  if (const int bits = bits_of(type); bits < 8) {
+    std::vector<uint8_t> packed((values.size() * bits + 7) / 8);
     for (size_t i = 0; i < values.size(); ++i) {
-      pairs[i / 2] |= (whole(values[i]) & 15) << (i % 2 * 4);
+      reference::set_packed(packed.data(), i, bits, static_cast<unsigned>(whole(values[i])));
     }
-    return Bytes::copy_of<uint8_t>(pairs);
+    return Bytes::copy_of<uint8_t>(packed);
   }
   return with_type(type, [&]<typename T>(T) {
     AlignedBuffer buffer(values.size() * sizeof(T));

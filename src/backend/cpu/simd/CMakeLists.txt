@@ -1,5 +1,5 @@
 # The sources that differ among the variants of an instruction set.
-set(variant_sources table.cc gemm_integer.cc depthwise_bytes.cc)
+set(variant_sources table.cc gemm_integer.cc gemm_blocks.cc depthwise_bytes.cc)
 
 file(GLOB all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 

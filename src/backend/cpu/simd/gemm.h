@@ -78,7 +78,7 @@ __attribute__((noinline)) void gemm_tiles(const Gemm& job, const GemmRun& run, i
             folded[m][v] = Arithmetic::add(folded[m][v], left, weights[v]);
           });
         });
-        if constexpr (V > 1 && M > 2) {
+        if constexpr (V > 1) {
           __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
           ahead += ahead_step;
         }

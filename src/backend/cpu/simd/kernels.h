@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/simd/jobs/block_gemm.h"
 #include "backend/cpu/simd/jobs/depthwise.h"
 #include "backend/cpu/simd/jobs/fourier.h"
 #include "backend/cpu/simd/jobs/gemm.h"
@@ -31,6 +32,12 @@ struct ProductKernel {
   double load_bound_penalty;
   /// From one step of a sum to its next. A tile with few sums waits this long for each step.
   double latency_cycles;
+  /// What is added to each 8-bit weight as it is packed: 0 or 128.
+  int weight_offset = 0;
+  /// For a kernel that first copies its input: the size of Gemm::work for pixels of `length` values
+  /// each, and what the copy costs for each value.
+  size_t (*work_bytes)(ptrdiff_t pixels, ptrdiff_t length) = nullptr;
+  double cycles_per_input = 0;
 };
 
 /// The kernels of one instruction set, for one kind of core. To add one, give it a member here, a
@@ -42,7 +49,9 @@ struct Kernels {
 
   const ProductKernel& gemm_float;
   const ProductKernel& gemm_integer;
-  void (*gemm_nibbles)(const NibbleGemm&);
+  /// Null, or a faster way to the same sums for wide layers. Its segments are whole groups.
+  const ProductKernel* gemm_outliers;
+  void (*gemm_blocks)(const BlockGemm&);
   void (*gemm_sparse)(const SparseGemm&);
   void (*depthwise)(const Depthwise&);
   /// Null without a dot product.

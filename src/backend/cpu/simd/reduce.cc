@@ -13,11 +13,6 @@ struct Largest {
   TRIGA_INLINE F32 operator()(F32 folded, F32 value) const { return max(value, folded); }
 };
 
-struct Smallest {
-  static constexpr float kIdentity = kInfinity;
-  TRIGA_INLINE F32 operator()(F32 folded, F32 value) const { return min(value, folded); }
-};
-
 /// Folds `count` vectors that lie `stride` bytes apart, several at a time to hide latency.
 template <typename Combine>
 TRIGA_INLINE F32 fold_vectors(const std::byte* from, ptrdiff_t stride, int count, Format format,
@@ -140,69 +135,6 @@ void fold_pixels(const Reduce& job) {
   }
 }
 
-/// Halves away from zero, as LiteRT quantizes, for |x| below 2^22.
-TRIGA_INLINE F32 round_away(F32 x) {
-  const F32 even = (x + kRounder) - kRounder;
-  const F32 outward = x < 0.0F ? splat(-0.5F) : splat(0.5F);
-  return x - even == outward ? x + outward : even;
-}
-
-/// It always includes 0.
-struct Range {
-  float low;
-  float high;
-};
-
-template <int M>
-TRIGA_INLINE void find_ranges(Range (&ranges)[M], const std::byte* floats, ptrdiff_t pitch,
-                              int count) {
-  F32 low[M] = {};
-  F32 high[M] = {};
-  for (int at = 0; at < count; at += kLanes) {
-    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      const F32 x =
-          load_first(floats + m * pitch + at * sizeof(float), smaller(kLanes, count - at));
-      low[m] = min(x, low[m]);
-      high[m] = max(x, high[m]);
-    });
-  }
-  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    ranges[m] = {fold_lanes(low[m], Smallest()), fold_lanes(high[m], Largest())};
-  });
-}
-
-TRIGA_INLINE Rounding rounding_for(Range range, bool asymmetric) {
-  const double low = range.low;
-  const double high = range.high;
-  const double scale = asymmetric ? (high - low) / 255 : (high > -low ? high : -low) / 127;
-  if (scale < __FLT_MIN__) return {1, 1, 0};
-  const F32 zero = round_away(clamp(splat(static_cast<float>(-128 - low / scale)), -128, 127));
-  return {static_cast<float>(scale), static_cast<float>(1 / scale), asymmetric ? zero[0] : 0};
-}
-
-template <int M>
-void quantize_block(const QuantizeRows& job, Encoding encoding, int first) {
-  const int shift = encoding == Encoding::kU8 ? 128 : 0;
-  const Target to{job.to, job.pitch, {{encoding, shift}, true, true, -128, 127}, kTiesAway};
-  const std::byte* from = job.from.data + first * job.from.pitch;
-  Range ranges[M];
-  Rounding roundings[M];
-  find_ranges(ranges, from, job.from.pitch, job.channels);
-  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    roundings[m] = rounding_for(ranges[m], job.asymmetric);
-    job.terms[first + m] = {roundings[m].zero + static_cast<float>(shift), roundings[m].scale};
-  });
-  for (int channel = 0, channels = job.channels; channel < channels; channel += kLanes) {
-    const int count = smaller(kLanes, channels - channel);
-    F32 steps[M][1];
-    load_pixels(steps, from, job.from.pitch, {}, channel, count);
-    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      steps[m][0] = steps[m][0] * roundings[m].inverse + roundings[m].zero;
-    });
-    store_pixels(steps, to, first, channel, count);
-  }
-}
-
 }  // namespace
 
 void reduce_channels(const Reduce& job) {
@@ -220,25 +152,6 @@ void reduce_pixels(const Reduce& job) {
 
 void softmax(const Softmax& job) {
   in_blocks(job.pixels, [&](auto m, int first) { softmax_block<m>(job, first); });
-}
-
-Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric) {
-  // Four stretches at a time hide the latency.
-  const int stretch = count / (kPixelBlock * kLanes) * kLanes;
-  Range ranges[kPixelBlock];
-  Range rest[1];
-  find_ranges(ranges, floats, stretch * sizeof(float), stretch);
-  find_ranges(rest, floats + kPixelBlock * stretch * sizeof(float), 0,
-              count - kPixelBlock * stretch);
-  for (const Range& range : ranges) {
-    rest[0] = {range.low < rest[0].low ? range.low : rest[0].low,
-               range.high > rest[0].high ? range.high : rest[0].high};
-  }
-  return rounding_for(rest[0], asymmetric);
-}
-
-void quantize_rows(const QuantizeRows& job, Encoding encoding) {
-  in_blocks(job.pixels, [&](auto m, int first) { quantize_block<m>(job, encoding, first); });
 }
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

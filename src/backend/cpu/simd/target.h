@@ -72,7 +72,6 @@ TRIGA_INLINE void for_constants(const Body& body) {
 constexpr int smaller(int a, int b) { return a < b ? a : b; }
 constexpr int larger(int a, int b) { return a > b ? a : b; }
 
-void gemm_nibbles(const NibbleGemm& job);
 void gemm_sparse(const SparseGemm& job);
 void depthwise(const Depthwise& job);
 void map(const Map& job);
@@ -96,6 +95,7 @@ extern const ProductKernel kFloatProduct;
 
 namespace TRIGA_VARIANT {
 extern const ProductKernel kIntegerProduct;
+void gemm_blocks(const BlockGemm& job);
 void depthwise_bytes(const ByteDepthwise& job);
 }  // namespace TRIGA_VARIANT
 

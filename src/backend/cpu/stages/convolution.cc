@@ -4,16 +4,36 @@
 
 // Convolutions as matrix products.
 namespace triga::cpu {
+namespace {
+
+/// A group narrower than a vector leaves lanes idle, so its neighbours take them. The zero weights
+/// between groups cost no more than those lanes did, and whole vectors are stored. Floats stay
+/// apart, since a zero weight would carry a NaN from one group to the next.
+void join_narrow_groups(int lanes, Filter& filter, ir::Window& window) {
+  // Far within the depth at which a sum could overflow.
+  constexpr int64_t kDeepest = 4096;
+  if (!filter.has_integer_sums()) return;
+  filter.group_outputs = window.output_channels / window.groups;
+  const int64_t depth = filter.weights->shape.elements() / filter.channels;
+  for (int count = 2; count * filter.group_outputs <= lanes && count * depth <= kDeepest; ++count) {
+    if (window.groups % count == 0) filter.joined_groups = count;
+  }
+  window.groups /= filter.joined_groups;
+}
+
+}  // namespace
 
 bool lower_convolution(Builder& builder, const ir::Op& op) {
   const bool is_depthwise = op.kind == ir::OpKind::kDepthwiseConv2D;
-  const std::optional<Filter> filter = filter_of(builder.graph, op, 0, is_depthwise ? 3 : 0, 2);
+  std::optional<Filter> filter = filter_of(builder.graph, op, 0, is_depthwise ? 3 : 0, 2);
   const std::optional<Operand> operand = builder.operand(op.inputs[0]);
   if (!filter || !operand) return false;
-  const std::optional<ir::Window> window = builder.window(op, *operand);
+  std::optional<ir::Window> window = builder.window(op, *operand);
   if (!window) return false;
-  if (builder.variation.winograd != nullptr)
+  if (!is_depthwise) join_narrow_groups(builder.chain.machine.kernels.lanes, *filter, *window);
+  if (builder.variation.winograd != nullptr) {
     return !is_depthwise && add_winograd(builder, op, *filter, *window, operand->value);
+  }
 
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
   if (builder.variation.is_sparse && is_sparse_layer(builder.graph, op)) {
@@ -25,14 +45,16 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
   stage->has_interleaved_weights = is_depthwise;
   std::optional<ValueId> input = operand->value;
   if (filter->numerics == Numerics::kHybrid) {
-    const bool asymmetric = rounds_asymmetrically(op, *filter);
-    const ir::Shape& shape = builder.graph.input(op).shape;
-    if (shape[1] * shape[2] == 1 && window->y.size * window->x.size * window->groups == 1 &&
-        !operand->has_border) {
-      stage->quantizes_asymmetrically = asymmetric;
+    // A pixel's own range is finer than the image's, and needs no pass over the whole image first,
+    // but finding it costs as much as rounding this many channels.
+    constexpr int kLeastChannels = 32;
+    const bool is_one_pixel = window->y.input == 1 && window->x.input == 1;
+    if (window->y.size * window->x.size * window->groups == 1 && !operand->has_border &&
+        (is_one_pixel || window->input_channels >= kLeastChannels)) {
+      stage->rounding = ProductStage::Rounding::kEachPixel;
     } else {
-      stage->has_rounded_input = true;
-      input = round_image(builder, *input, asymmetric, builder.chain.machine.kernels.operand);
+      stage->rounding = ProductStage::Rounding::kImage;
+      input = round_image(builder, *input, true, builder.chain.machine.kernels.operand);
     }
   }
   if (!input) return false;

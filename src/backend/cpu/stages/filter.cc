@@ -1,5 +1,6 @@
 #include "backend/cpu/stages/filter.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "backend/cpu/chain/map_stage.h"
@@ -19,6 +20,21 @@ std::vector<T> per_channel(int channels, int period, const Function& value) {
 
 }  // namespace
 
+Bytes Filter::int8_weights() const {
+  Bytes stored = int8_of(*weights);
+  if (joined_groups == 1) return stored;
+  const size_t depth = weights->shape.back();
+  const size_t taps = stored.size() / channels / depth;
+  AlignedBuffer joined(stored.size() * joined_groups);
+  std::fill_n(joined.as<int8_t>(), joined.size(), static_cast<int8_t>(int8_zero_point(*weights)));
+  for (size_t run = 0; run < channels * taps; ++run) {
+    const size_t place = run / taps / group_outputs % joined_groups;
+    std::copy_n(stored.data() + run * depth, depth,
+                joined.data() + (run * joined_groups + place) * depth);
+  }
+  return Bytes(std::move(joined));
+}
+
 std::optional<Filter> filter_of(const ir::Graph& graph, const ir::Op& op, size_t input,
                                 int channel_axis, size_t bias) {
   Filter filter{&graph.input(op, 1), op.has_input(bias) ? &graph.input(op, bias) : nullptr};
@@ -36,9 +52,14 @@ bool FilterStage::takes_curve() const {
 }
 
 double FilterStage::epilogue_cycles(const Chain& chain) const {
-  double cycles = filter_.is_quantized() ? 3.5 : 1.5;
-  if (other != kNoValue) cycles += 0.5;
-  if (curve != simd::Curve::kNone) cycles += 1.5;
+  // For each vector of results, counted from the instructions of x86.
+  constexpr double kCyclesToStore = 1.5;
+  constexpr double kCyclesToRequantize = 3.5;
+  constexpr double kCyclesForResidual = 0.5;
+  constexpr double kCyclesForCurve = 1.5;
+  double cycles = filter_.is_quantized() ? kCyclesToRequantize : kCyclesToStore;
+  if (other != kNoValue) cycles += kCyclesForResidual;
+  if (curve != simd::Curve::kNone) cycles += kCyclesForCurve;
   if (after != simd::MapOp::kCopy) cycles += cycles_per_vector(after);
   return cycles * chain.vectors_in(output);
 }
@@ -95,8 +116,19 @@ void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
   }
 }
 
-simd::Destination FilterStage::destination(const Frame& frame, int y) const {
-  return {frame[output].row(y), other != kNoValue ? frame[other].row(y) : nullptr};
+simd::Epilogue FilterStage::epilogue_from(int first, int count) const {
+  simd::Epilogue part = epilogue_;
+  // Both kinds of bias are four bytes wide.
+  part.bias = static_cast<const int32_t*>(part.bias) + first;
+  if (part.scale != nullptr) part.scale += first;
+  if (part.slope != nullptr) part.slope += first;
+  part.residual_channels = std::min(part.residual_channels - first, count);
+  return part;
+}
+
+simd::Destination FilterStage::destination(const Frame& frame, int y, int channel) const {
+  return {frame[output].at(y, channel),
+          other != kNoValue ? frame[other].row(y) + channel * sizeof(float) : nullptr};
 }
 
 int FilterStage::run_of_rows(const Frame& frame, int y, int end) const {

@@ -19,11 +19,23 @@ struct Filter {
 
   /// For a depthwise convolution: whether it is a grouped CONV_2D, whose channels are outermost.
   bool is_grouped = false;
+  /// For a grouped convolution with integer sums: this many neighbouring groups run as one, in
+  /// which each output has zero weights for the inputs of the others.
+  int joined_groups = 1;
+  /// The output channels of a group, before any are joined.
+  int group_outputs = 0;
+
+  /// `int8_of` the weights, with the zeros of joined groups.
+  Bytes int8_weights() const;
 
   /// Where a depthwise convolution has a weight.
   size_t index(size_t tap, size_t channel) const {
     return is_grouped ? channel * weights->shape[1] * weights->shape[2] + tap
                       : tap * channels + channel;
+  }
+
+  bool has_integer_sums() const {
+    return numerics == Numerics::kQuantized || numerics == Numerics::kHybrid;
   }
 
   /// Whether its results are quantized, and its sums count steps of the input and the weights.
@@ -61,10 +73,12 @@ class FilterStage : public Stage {
   void prepare_epilogue(const Chain& chain, bool has_integer_sums,
                         std::span<const int32_t> extra_bias = {});
   const simd::Epilogue& epilogue() const { return epilogue_; }
+  /// `epilogue()` for a job whose column 0 is channel `first`, and which has `count` columns.
+  simd::Epilogue epilogue_from(int first, int count) const;
   /// What a hybrid product adds once its sums are real numbers.
   const float* real_bias() const { return real_bias_.data(); }
 
-  simd::Destination destination(const Frame& frame, int y) const;
+  simd::Destination destination(const Frame& frame, int y, int channel = 0) const;
   /// How many of the rows [y, end) are one run in the output and in the residual.
   int run_of_rows(const Frame& frame, int y, int end) const;
   void apply_after(const Frame& frame, Span rows, Span channels) const;

@@ -15,9 +15,16 @@ class VaryingProductStage : public Stage {
   Mixing mixing() const override { return Mixing::kWhole; }
 
   Cost cost(const Chain& chain) const override {
+    constexpr double kCyclesToStore = 2;
+    constexpr double kBytesPackedPerCycle = 16;
+    // A step's own cost hides behind this many rows.
+    constexpr int kLeastPixels = 32;
     const double packed = static_cast<double>(packed_bytes(chain.machine));
-    const double vectors = chain.vectors_in(output);
-    return {vectors * (0.6 * columns_.depth + 2) + chain[output].grid.batch * packed / 16, 0, 32};
+    const double per_vector =
+        chain.machine.kernels.gemm_float.cycles_per_step * columns_.depth + kCyclesToStore;
+    return {chain.vectors_in(output) * per_vector +
+                chain[output].grid.batch * packed / kBytesPackedPerCycle,
+            0, kLeastPixels};
   }
 
   size_t scratch_bytes(const Chain& chain, int /*rows*/) const override {
@@ -86,15 +93,11 @@ bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixPr
   const std::optional<ValueId> input =
       builder.value(op.inputs[0], Grid{grid->batch, grid->height, grid->width, product.depth});
   if (!input) return false;
-  if (auto stage =
-          product.transpose_right ? make_nibble_product(builder, *filter, *input) : nullptr) {
+  if (auto stage = make_block_product(builder, *filter, *input, !product.transpose_right))
     return builder.add(std::move(stage), op, *grid);
-  }
   auto stage = std::make_unique<ProductStage>(*filter, window);
   stage->has_interleaved_weights = !product.transpose_right;
-  if (filter->numerics == Numerics::kHybrid) {
-    stage->quantizes_asymmetrically = op.attributes.flag("asymmetric_quantize_inputs");
-  }
+  if (filter->numerics == Numerics::kHybrid) stage->rounding = ProductStage::Rounding::kEachPixel;
   stage->read(builder, *input);
   return builder.add(std::move(stage), op, *grid);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/math.h"
 
 namespace triga::cpu {
@@ -12,67 +14,85 @@ bool has_adjacent_taps(const ir::Window& window) {
   return window.groups == 1 && window.x.dilation == 1;
 }
 
-/// Whether the pixels of one output row and of the next are all equally far apart in the input.
-bool joins_rows(const ir::Window& window) {
-  const ir::WindowAxis& y = window.y;
-  return y.size == 1 && y.stride == 1 && y.pad == 0 && y.output == y.input &&
-         window.x.output * window.x.stride == window.x.input;
-}
-
-template <typename T>
-const T* advanced(const T* values, int count) {
-  return values != nullptr ? values + count : nullptr;
-}
+int taps_in(Span taps) { return taps.end - taps.begin; }
 
 }  // namespace
 
-/// Offsets of the tables for one call.
+/// Offsets of the tables for one call, after its runs.
 struct ProductStage::Scratch {
   size_t segments;
   size_t terms;
-  size_t quantized;
-  size_t end;
+  size_t rounded;
+  /// For Gemm::work.
+  size_t work;
 };
 
 ProductStage::ProductStage(const Filter& filter, const ir::Window& window)
     : FilterStage(filter), window_(window) {
   rows = window.y;
+  parts_.reserve(window.groups);
+  for (int group = 0; group < window.groups; ++group)
+    parts_.push_back({group * part_inputs(), {0, window.y.size}, {0, window.x.size}});
 }
 
-bool ProductStage::has_integer_sums() const {
-  return filter().numerics == Numerics::kQuantized || filter().numerics == Numerics::kHybrid;
+bool ProductStage::joins_rows() const {
+  const ir::WindowAxis& y = window_.y;
+  return y.size == 1 && y.stride == 1 && y.pad == 0 && y.output == y.input &&
+         window_.x.output * window_.x.stride == window_.x.input &&
+         std::none_of(parts_.begin(), parts_.end(), [](const Part& part) { return part.is_empty; });
+}
+
+int ProductStage::run_pixels() const {
+  return window_.x.output * (joins_rows() ? window_.y.output : 1);
+}
+
+// The choice rests on the weights alone, so that all shapes of the input share one packing.
+const simd::ProductKernel& ProductStage::kernel(const simd::Kernels& kernels) const {
+  // Below these, narrowing the input costs more than the faster product saves, on Zen 3.
+  constexpr int kLeastColumns = 48;
+  constexpr int kLeastInputs = 32;
+  constexpr int64_t kLeastWeights = 4096;
+  if (!has_integer_sums()) return kernels.gemm_float;
+  const simd::ProductKernel* const faster = kernels.gemm_outliers;
+  const int64_t weights = int64_t{part_outputs()} * part_inputs() * window_.y.size * window_.x.size;
+  const bool is_wide =
+      part_outputs() >= kLeastColumns && part_inputs() >= kLeastInputs && weights >= kLeastWeights;
+  return faster != nullptr && is_wide && part_inputs() % faster->group == 0 ? *faster
+                                                                            : kernels.gemm_integer;
 }
 
 void ProductStage::read(Builder& builder, ValueId value) {
   const simd::Kernels& kernels = builder.chain.machine.kernels;
-  const bool is_quantized = has_integer_sums() && !quantizes_asymmetrically;
-  const int depth =
-      window_.input_channels / window_.groups * (has_adjacent_taps(window_) ? window_.x.size : 1);
-  input = builder.require(
-      value, padded_for(window_, {.encoding = is_quantized ? kernels.operand : Encoding::kF32,
-                                  .overreads = is_quantized && depth % group(builder.chain) != 0}));
+  const bool takes_integers = has_integer_sums() && rounding != Rounding::kEachPixel;
+  Builder::Needs needs =
+      padded_for(window_, {.encoding = takes_integers ? kernels.operand : Encoding::kF32});
+  for (const Part& part : parts_) {
+    const int depth = part_inputs() * (has_adjacent_taps(window_) ? taps_in(part.x) : 1);
+    needs.overreads |= takes_integers && depth % kernel(kernels).group != 0;
+    needs.zero_row |= part.is_empty;
+  }
+  input = builder.require(value, needs);
 }
 
-Columns ProductStage::columns(const Chain& chain) const {
+Columns ProductStage::columns(const Chain& chain, const Part& part) const {
+  const simd::Kernels& kernels = chain.machine.kernels;
+  const simd::ProductKernel& product = kernel(kernels);
   const Value& value = chain[input];
-  const bool is_dense =
-      !value.has_whole_vectors || value.grid.channels % chain.machine.kernels.lanes == 0;
-  const int joined = has_adjacent_taps(window_) && is_dense ? window_.x.size : 1;
-  Columns matrix{window_.output_channels / window_.groups, window_.y.size * window_.x.size / joined,
-                 window_.input_channels / window_.groups * joined, has_interleaved_weights};
+  const bool is_dense = !value.has_whole_vectors || value.grid.channels % kernels.lanes == 0;
+  const int joined = has_adjacent_taps(window_) && is_dense ? taps_in(part.x) : 1;
+  Columns matrix{part_outputs(), taps_in(part.y) * taps_in(part.x) / joined, part_inputs() * joined,
+                 has_interleaved_weights};
   // Folding costs a few shuffles for each pixel, which a short sum does not repay.
   constexpr int kLeastSteps = 8;
   constexpr int kLeastPixels = 16;
-  const simd::Kernels& kernels = chain.machine.kernels;
-  const int steps = ceil_div(matrix.depth, group(chain));
-  for (const int fold : {2, 4}) {
+  const int steps = ceil_div(matrix.depth, product.group);
+  for (int fold = 2; fold <= product.max_fold; fold *= 2) {
     // An odd depth, as a first layer has, takes half a step more.
     const bool divides = steps % fold == 0 || (fold == 2 && !has_integer_sums() && steps > 1 &&
                                                chain.machine.vectors(2 * matrix.count) <
                                                    2 * chain.machine.vectors(matrix.count));
-    if (fold <= kernel(kernels).max_fold && divides &&
-        steps * matrix.segments >= kLeastSteps * fold &&
-        matrix.count * fold <= kernels.lanes * (fold == 2 ? kernel(kernels).tile_vectors : 1) &&
+    if (divides && steps * matrix.segments >= kLeastSteps * fold &&
+        matrix.count * fold <= kernels.lanes * (fold == 2 ? product.tile_vectors : 1) &&
         run_pixels() >= kLeastPixels) {
       matrix.fold = fold;
     }
@@ -80,200 +100,236 @@ Columns ProductStage::columns(const Chain& chain) const {
   return matrix;
 }
 
-const simd::ProductKernel& ProductStage::kernel(const simd::Kernels& kernels) const {
-  return has_integer_sums() ? kernels.gemm_integer : kernels.gemm_float;
-}
-
-int ProductStage::group(const Chain& chain) const { return kernel(chain.machine.kernels).group; }
-
-int ProductStage::run_pixels() const {
-  return window_.x.output * (joins_rows(window_) ? window_.y.output : 1);
-}
-
 int ProductStage::channel_granule(const Chain& chain) const {
-  const Columns matrix = columns(chain);
-  return window_.groups > 1 || matrix.fold > 1 ? matrix.count : 1;
+  return parts_.size() > 1 || columns(chain, parts_[0]).fold > 1 ? part_outputs() : 1;
 }
 
 Cost ProductStage::cost(const Chain& chain) const {
+  // Finding a vector's range, and rounding it.
+  constexpr double kCyclesToRound = 4;
+  // Weights that are not in cache are fetched behind the arithmetic, which needs more pixels the
+  // further away they are: about one for each KiB.
+  constexpr double kWeightBytesPerPixel = 1024;
+  constexpr int kFewestPixels = 48;
+  constexpr int kMostPixels = 256;
+
   const simd::Kernels& kernels = chain.machine.kernels;
-  const Columns matrix = columns(chain);
-  const Grid& grid = chain[output].grid;
-  const int vectors = chain.machine.vectors(matrix.count * matrix.fold);
-  const int group = this->group(chain);
-  const double steps = static_cast<double>(window_.groups) * matrix.segments *
-                       ceil_div(matrix.depth, group * matrix.fold);
   const simd::ProductKernel& product = kernel(kernels);
-  const int tile_sums =
-      std::min(run_pixels(), product.tile_pixels) * std::min(vectors, product.tile_vectors);
-  const double cycles =
-      std::max(product.cycles_per_step * (vectors == 1 ? product.load_bound_penalty : 1),
-               product.latency_cycles / tile_sums);
-  Cost cost{grid.pixels() * vectors * steps * cycles + epilogue_cycles(chain),
-            steps * vectors * kernels.lanes * (group > 1 ? group : 4)};
-  if (quantizes_asymmetrically) cost.cycles += 8 * chain.vectors_in(input);
-  cost.least_pixels = std::clamp(static_cast<int>(cost.weight_bytes / 1024), 48, 256);
+  const int tile_pixels = std::min(run_pixels(), product.tile_pixels);
+  Cost cost{epilogue_cycles(chain)};
+  for (const Part& part : parts_) {
+    const Columns matrix = columns(chain, part);
+    const int vectors = chain.machine.vectors(matrix.count * matrix.fold);
+    const double steps = 1.0 * vectors * matrix.segments *  //
+                         ceil_div(matrix.depth, product.group * matrix.fold);
+    const double cycles_per_step =
+        std::max(product.cycles_per_step * (vectors == 1 ? product.load_bound_penalty : 1),
+                 product.latency_cycles / (tile_pixels * std::min(vectors, product.tile_vectors)));
+    cost.cycles +=
+        chain[output].grid.pixels() *
+        (steps * cycles_per_step + product.cycles_per_input * static_cast<double>(matrix.length()));
+    cost.weight_bytes += steps * kernels.lanes * (has_integer_sums() ? product.group : 4);
+  }
+  if (rounding == Rounding::kEachPixel) cost.cycles += kCyclesToRound * chain.vectors_in(input);
+  cost.least_pixels = static_cast<int>(
+      std::clamp<double>(cost.weight_bytes / kWeightBytesPerPixel, kFewestPixels, kMostPixels));
   return cost;
 }
 
-ProductStage::Scratch ProductStage::scratch_for(int rows, int segments) const {
+ProductStage::Scratch ProductStage::scratch_for(int rows) const {
   const size_t pixels = size_t{1} * rows * window_.x.output;
+  const size_t taps = size_t{1} * window_.y.size * window_.x.size;
+  // At most 16 bits for each value.
+  const size_t rounded_pixel =
+      rounding == Rounding::kEachPixel ? 2 * round_up(window_.input_channels, simd::kMaxGroup) : 0;
   Scratch scratch{};
   scratch.segments = rows * sizeof(simd::GemmRun);
-  scratch.terms = scratch.segments + size_t{1} * rows * segments * sizeof(std::byte*);
-  scratch.quantized = round_up(
+  scratch.terms = scratch.segments + rows * taps * sizeof(std::byte*);
+  scratch.rounded = round_up(
       scratch.terms + (has_integer_sums() ? pixels * sizeof(simd::RowTerms) : 0), kAlignment);
-  // At most 16 bits for each value.
-  scratch.end =
-      scratch.quantized + (quantizes_asymmetrically
-                               ? pixels * 2 * round_up(window_.input_channels, simd::kMaxGroup)
-                               : 0);
+  scratch.work = round_up(scratch.rounded + pixels * rounded_pixel, kAlignment);
   return scratch;
 }
 
 size_t ProductStage::scratch_bytes(const Chain& chain, int rows) const {
-  return scratch_for(rows, columns(chain).segments).end;
+  const simd::ProductKernel& product = kernel(chain.machine.kernels);
+  const ptrdiff_t pixels = ptrdiff_t{rows} * window_.x.output;
+  const ptrdiff_t length = ptrdiff_t{window_.y.size} * window_.x.size * part_inputs();
+  return scratch_for(rows).work +
+         (product.work_bytes != nullptr ? product.work_bytes(pixels, length) : 0);
 }
 
 std::vector<PackedWeights> ProductStage::pack(const Chain& chain) const {
   const ir::Tensor& weights = *filter().weights;
-  const Columns matrix = columns(chain);
   const Bytes values =
       has_integer_sums()
-          ? arrange(int8_of(weights), 1, static_cast<std::byte>(int8_zero_point(weights)))
+          ? arrange(filter().int8_weights(), 1, static_cast<std::byte>(int8_zero_point(weights)))
           : arrange(floats_of(weights, filter().is_quantized()), sizeof(float), {});
-  std::vector<PackedWeights> groups;
-  for (int64_t group = 0; group < window_.groups; ++group) {
-    const int64_t first = group * matrix.count * matrix.length();
-    groups.push_back(has_integer_sums()
-                         ? pack_int8(chain.machine, &values.as<int8_t>()[first], matrix)
+  std::vector<PackedWeights> packed;
+  int64_t first = 0;
+  for (const Part& part : parts_) {
+    const Columns matrix = columns(chain, part);
+    packed.push_back(has_integer_sums()
+                         ? pack_int8(chain.machine, kernel(chain.machine.kernels),
+                                     &values.as<int8_t>()[first], matrix)
                          : pack_floats(chain.machine, &values.as<float>()[first], matrix));
+    first += matrix.count * matrix.length();
   }
-  return groups;
+  return packed;
 }
 
 void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
-  const Columns matrix = columns(chain);
-
-  packed_ = weights.get<std::vector<PackedWeights>>(
-      {filter().weights->constant},
-      fmt::format("cpu gemm {} {} {} {} {}x{}x{}x{} {} {} {}", filter().is_quantized(),
-                  chain.machine.kernels.lanes, group(chain), matrix.fold, window_.groups,
-                  matrix.count, matrix.segments, matrix.depth, matrix.interleaved,
-                  quantization_key(*filter().weights), arrangement()),
-      [&] { return pack(chain); });
-  job_.weights = packed_->front().data.data();
-  job_.vector_stride = packed_->front().vector_stride;
-  job_.segments = matrix.segments;
-  job_.steps = ceil_div(matrix.depth, group(chain) * matrix.fold);
-  job_.fold = matrix.fold;
-  job_.ends_in_half = ceil_div(matrix.depth, group(chain)) % matrix.fold != 0;
-  job_.pitch = quantizes_asymmetrically ? size_of(chain.machine.kernels.operand) *
-                                              round_up(window_.input_channels, simd::kMaxGroup)
-                                        : chain[input].pitch * window_.x.stride;
+  const simd::ProductKernel& product = kernel(chain.machine.kernels);
+  std::string variant =
+      fmt::format("cpu gemm {} {} {} {} {} {} {}", filter().is_quantized(),
+                  chain.machine.kernels.lanes, product.group, product.weight_offset,
+                  has_interleaved_weights, quantization_key(*filter().weights), arrangement());
+  for (const Part& part : parts_) {
+    const Columns matrix = columns(chain, part);
+    variant +=
+        fmt::format(" {}x{}x{}/{}", matrix.count, matrix.segments, matrix.depth, matrix.fold);
+  }
+  packed_ = weights.get<std::vector<PackedWeights>>({filter().weights->constant}, variant,
+                                                    [&] { return pack(chain); });
   if (has_integer_sums()) {
     prepare_corrections(chain);
   } else {
     prepare_epilogue(chain, false);
   }
-  job_.epilogue = epilogue();
+  for (int part = 0; part < parts_.size(); ++part) jobs_.push_back(job_for(chain, part));
 }
 
 // With stored values a and w whose zero points are A and W, the sum of (a - A) (w - W) is that of
 // a w, less A times that of w, less W times that of a - A.
 void ProductStage::prepare_corrections(const Chain& chain) {
-  std::vector<int32_t> sums;
-  for (const PackedWeights& group : *packed_)
-    sums.insert(sums.end(), group.sums.begin(), group.sums.end());
+  for (const PackedWeights& part : *packed_)
+    column_sums_.insert(column_sums_.end(), part.sums.begin(), part.sums.end());
+  std::vector<int32_t> extra_bias = column_sums_;
+  column_sums_.resize(column_sums_.size() + simd::kMaxLanes);
   if (filter().numerics == Numerics::kHybrid) {
     prepare_epilogue(chain, true);
-    for (const int32_t sum : sums) column_terms_.push_back(-static_cast<float>(sum));
-    column_terms_.resize(sums.size() + simd::kMaxLanes);
-    job_.column_terms = column_terms_.data();
-    job_.offsets = real_bias();
+    for (const int32_t sum : column_sums_) column_terms_.push_back(-static_cast<float>(sum));
     return;
   }
   const int input_zero = chain[input].format.zero;
-  for (int32_t& sum : sums) sum *= -input_zero;
-  prepare_epilogue(chain, true, sums);
+  for (int32_t& sum : extra_bias) sum *= -input_zero;
+  prepare_epilogue(chain, true, extra_bias);
   const int weight_zero = int8_zero_point(*filter().weights);
   if (weight_zero == 0) return;
-  Columns one_column = columns(chain);
-  one_column.count = 1;
-  one_column.fold = 1;
-  for (const int fold : {2, 4}) {
-    const bool divides = ceil_div(one_column.depth, group(chain)) % fold == 0;
-    if (fold <= chain.machine.kernels.gemm_integer.max_fold && divides &&
-        one_column.length() >= 16 * fold)
-      one_column.fold = fold;
+
+  constexpr int kLeastLengthToFold = 16;
+  const simd::ProductKernel& product = chain.machine.kernels.gemm_integer;
+  column_terms_.assign(column_sums_.size(), static_cast<float>(-weight_zero));
+  for (const Part& part : parts_) {
+    Columns column = columns(chain, part);
+    column.count = 1;
+    column.fold = 1;
+    for (int fold = 2; fold <= product.max_fold; fold *= 2) {
+      if (ceil_div(column.depth, product.group) % fold == 0 &&
+          column.length() >= kLeastLengthToFold * fold)
+        column.fold = fold;
+    }
+    PackedWeights ones =
+        pack_int8(chain.machine, product, std::vector<int8_t>(column.length(), 1).data(), column);
+    std::vector<int32_t> bias(simd::kMaxLanes, -input_zero * ones.sums[0]);
+    row_sums_.push_back({std::move(ones), column.fold, std::move(bias)});
   }
-  ones_fold_ = one_column.fold;
-  ones_ = pack_int8(chain.machine, std::vector<int8_t>(one_column.length(), 1).data(), one_column);
-  ones_bias_.assign(simd::kMaxLanes, -input_zero * ones_.sums[0]);
-  column_terms_.assign(sums.size() + simd::kMaxLanes, static_cast<float>(-weight_zero));
-  job_.column_terms = column_terms_.data();
 }
 
-int ProductStage::find_runs(const Frame& frame, Span rows, const Scratch& scratch,
-                            int group) const {
+simd::Gemm ProductStage::job_for(const Chain& chain, int part) const {
+  const simd::Kernels& kernels = chain.machine.kernels;
+  const Value& from = chain[input];
+  const PackedWeights& packed = (*packed_)[part];
+  const Columns matrix = columns(chain, parts_[part]);
+  const int groups = ceil_div(matrix.depth, kernel(kernels).group);
+  const int first = part * matrix.count;
+
+  simd::Gemm job;
+  job.weights = packed.data.data();
+  job.vector_stride = packed.vector_stride;
+  job.has_lowest_weight = packed.has_lowest_weight;
+  job.segments = matrix.segments;
+  job.steps = ceil_div(groups, matrix.fold);
+  job.fold = matrix.fold;
+  job.ends_in_half = groups % matrix.fold != 0;
+  job.pitch = rounding == Rounding::kEachPixel
+                  ? size_of(kernels.operand) * round_up(window_.input_channels, simd::kMaxGroup)
+                  : from.pitch * window_.x.stride;
+  job.epilogue = epilogue_from(first, matrix.count);
+  if (!has_integer_sums()) return job;
+  job.column_sums = &column_sums_[first];
+  if (!column_terms_.empty()) job.column_terms = &column_terms_[first];
+  if (filter().numerics == Numerics::kHybrid) {
+    job.offsets = real_bias() + first;
+  } else {
+    // Values crowd round the real 0. A quarter of the range is as far as a pair of them may be
+    // from the center, so after a ReLU that is where it goes, which leaves the most room above.
+    constexpr int kQuarter = 64;
+    job.center = std::clamp(from.unsigned_zero, kQuarter, 255 - kQuarter) - from.unsigned_zero;
+  }
+  return job;
+}
+
+int ProductStage::find_runs(const Frame& frame, Span rows, const Scratch& scratch, int part) const {
   const Plane& from = frame[input];
-  const auto& [batch, input_channels, output_channels, groups, y_axis, x_axis] = window_;
-  const ptrdiff_t start = group * (input_channels / groups) * size_of(from.value->format.encoding) -
-                          x_axis.pad * from.value->pitch;
-  const int first_column = group * (output_channels / groups);
-  const int segments_per_row = job_.segments / y_axis.size;
+  const simd::Gemm& job = jobs_[part];
+  const auto& [first_input, y_taps, x_taps, is_empty] = parts_[part];
+  const ir::WindowAxis& y_axis = window_.y;
+  const ir::WindowAxis& x_axis = window_.x;
+  const ptrdiff_t tap_pitch = x_axis.dilation * from.value->pitch;
+  const ptrdiff_t start = first_input * size_of(from.value->format.encoding) +
+                          x_taps.begin * tap_pitch - x_axis.pad * from.value->pitch;
+  const int segments_per_row = job.segments / taps_in(y_taps);
+  const bool joins = joins_rows();
 
   auto* const runs = reinterpret_cast<simd::GemmRun*>(frame.scratch);
   auto* segment = reinterpret_cast<const std::byte**>(frame.scratch + scratch.segments);
-  auto* terms = job_.column_terms != nullptr
+  auto* terms = job.column_terms != nullptr
                     ? reinterpret_cast<simd::RowTerms*>(frame.scratch + scratch.terms)
                     : nullptr;
   simd::GemmRun* run = runs;
   for (int y = rows.begin, count = 0; y < rows.end; y += count, ++run) {
-    count = joins_rows(window_)
-                ? from.run_of_rows(y, y + run_of_rows(frame, y, rows.end), x_axis.input)
-                : 1;
-    *run = {segment, destination(frame, y), terms, count * x_axis.output};
-    run->to.data += first_column * size_of(job_.epilogue.output.format.encoding);
-    run->to.residual = advanced(run->to.residual, first_column * static_cast<int>(sizeof(float)));
+    count = joins ? from.run_of_rows(y, y + run_of_rows(frame, y, rows.end), x_axis.input) : 1;
+    *run = {segment, destination(frame, y, part * part_outputs()), terms, count * x_axis.output};
     if (terms != nullptr) terms += run->pixels;
-    for (int tap = 0, at = y * y_axis.stride - y_axis.pad; tap < y_axis.size;
-         ++tap, at += y_axis.dilation) {
-      const std::byte* row = at >= 0 && at < y_axis.input ? from.row(at) : from.zero_row();
-      for (int i = 0; i < segments_per_row; ++i)
-        *segment++ = row + start + i * x_axis.dilation * from.value->pitch;
+    for (int tap = y_taps.begin; tap < y_taps.end; ++tap) {
+      const int at = y * y_axis.stride - y_axis.pad + tap * y_axis.dilation;
+      const bool is_inside = at >= 0 && at < y_axis.input && !is_empty;
+      const std::byte* row = is_inside ? from.row(at) : from.zero_row();
+      for (int i = 0; i < segments_per_row; ++i) *segment++ = row + start + i * tap_pitch;
     }
   }
   return static_cast<int>(run - runs);
 }
 
-void ProductStage::sum_rows(const Frame& frame, const simd::Gemm& job) const {
+void ProductStage::sum_rows(const Frame& frame, const simd::Gemm& job, const RowSums& sums,
+                            int group) {
+  const simd::ProductKernel& product = frame.kernels.gemm_integer;
   for (const simd::GemmRun& run : std::span(job.runs, job.run_count)) {
-    const simd::GemmRun sums{
+    const simd::GemmRun to_terms{
         run.segments, {reinterpret_cast<std::byte*>(run.terms)}, nullptr, run.pixels};
-    frame.kernels.gemm_integer(
-        {.weights = ones_.data.data(),
-         .vector_stride = ones_.vector_stride,
-         .segments = job.segments,
-         .steps = job.steps * job.fold / ones_fold_,
-         .fold = ones_fold_,
-         .pitch = job.pitch,
-         .columns = {0, 1},
-         .epilogue = {.bias = ones_bias_.data(), .pitch = sizeof(simd::RowTerms)},
-         .runs = &sums,
-         .run_count = 1});
+    product({.weights = sums.ones.data.data(),
+             .vector_stride = sums.ones.vector_stride,
+             .segments = job.segments,
+             .steps = job.steps * job.fold * group / product.group / sums.fold,
+             .fold = sums.fold,
+             .pitch = job.pitch,
+             .columns = {0, 1},
+             .epilogue = {.bias = sums.bias.data(), .pitch = sizeof(simd::RowTerms)},
+             .runs = &to_terms,
+             .run_count = 1});
   }
 }
 
-void ProductStage::quantize_input(const Frame& frame, const simd::Gemm& job, std::byte* to) const {
+void ProductStage::round_pixels(const Frame& frame, const simd::Gemm& job, std::byte* to) const {
   for (const simd::GemmRun& run : std::span(job.runs, job.run_count)) {
-    frame.kernels.quantize_rows({.from = {run.segments[0], frame[input].value->pitch},
-                                 .asymmetric = *quantizes_asymmetrically,
-                                 .to = to,
-                                 .pitch = job.pitch,
-                                 .terms = run.terms,
-                                 .pixels = run.pixels,
-                                 .channels = window_.input_channels});
+    frame.kernels.quantize_rows(
+        {.from = {run.segments[0], frame[input].value->pitch * window_.x.stride},
+         .to = to,
+         .pitch = job.pitch,
+         .terms = run.terms,
+         .pixels = run.pixels,
+         .channels = window_.input_channels});
     run.segments[0] = to;
     to += run.pixels * job.pitch;
   }
@@ -281,7 +337,7 @@ void ProductStage::quantize_input(const Frame& frame, const simd::Gemm& job, std
 
 void ProductStage::look_ahead(const Frame& frame, Span rows, simd::Gemm& job) const {
   const int count = rows.end - rows.begin;
-  job.upcoming = job_.weights;
+  job.upcoming = job.weights;
   for (const ValueId id : {input, other, output}) {
     if (id == kNoValue || frame[id].value->place == Value::Place::kRing) continue;
     const int stride = id == input ? window_.y.stride : 1;
@@ -294,32 +350,26 @@ void ProductStage::look_ahead(const Frame& frame, Span rows, simd::Gemm& job) co
 }
 
 void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
-  const Scratch scratch = scratch_for(rows.end - rows.begin, job_.segments);
-  const int width = window_.output_channels / window_.groups;
-  for (int group = channels.begin / width; group * width < channels.end; ++group) {
-    const int first = group * width;
-    simd::Gemm job = job_;
+  const simd::ProductKernel& product = kernel(frame.kernels);
+  const Scratch scratch = scratch_for(rows.end - rows.begin);
+  const int width = part_outputs();
+  for (int part = channels.begin / width; part * width < channels.end; ++part) {
+    const int first = part * width;
+    simd::Gemm job = jobs_[part];
     if (frame.has_warm_weights) look_ahead(frame, rows, job);
-    job.weights = (*packed_)[group].data.data();
-    job.has_lowest_weight = (*packed_)[group].has_lowest_weight;
     job.columns = {std::max(channels.begin - first, 0), std::min(channels.end - first, width)};
-    job.epilogue.bias = static_cast<const int32_t*>(job.epilogue.bias) + first;
-    job.epilogue.scale = advanced(job.epilogue.scale, first);
-    job.epilogue.slope = advanced(job.epilogue.slope, first);
-    job.column_terms = advanced(job.column_terms, first);
-    job.offsets = advanced(job.offsets, first);
-    job.epilogue.residual_channels = std::min(job.epilogue.residual_channels - first, width);
     job.runs = reinterpret_cast<const simd::GemmRun*>(frame.scratch);
-    job.run_count = find_runs(frame, rows, scratch, group);
-    if (quantizes_asymmetrically) {
-      quantize_input(frame, job, frame.scratch + scratch.quantized);
-    } else if (has_rounded_input) {
+    job.run_count = find_runs(frame, rows, scratch, part);
+    job.work = frame.scratch + scratch.work;
+    if (rounding == Rounding::kEachPixel) {
+      round_pixels(frame, job, frame.scratch + scratch.rounded);
+    } else if (rounding == Rounding::kImage) {
       for (const simd::GemmRun& run : std::span(job.runs, job.run_count))
         std::fill_n(run.terms, run.pixels, frame[input].rounding);
-    } else if (job.column_terms != nullptr) {
-      sum_rows(frame, job);
+    } else if (!row_sums_.empty()) {
+      sum_rows(frame, job, row_sums_[part], product.group);
     }
-    kernel(frame.kernels)(job);
+    product(job);
   }
   apply_after(frame, rows, channels);
 }

@@ -1,23 +1,29 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "backend/cpu/stages/filter.h"
 
 namespace triga::cpu {
 
-/// A convolution or a matrix product with constant weights, on simd::Gemm.
+/// A convolution or a matrix product with constant weights, on simd::Gemm. No patches are gathered:
+/// each row of the window, or each tap, is a segment that is read where it lies.
 class ProductStage : public FilterStage {
  public:
+  /// How the input of a Numerics::kHybrid product becomes integers.
+  enum class Rounding {
+    kNone,
+    kEachPixel,  ///< By the pixel's own range, in this stage. The window must be one pixel.
+    kImage,      ///< By `round_image`, before this stage.
+  };
+
   ProductStage(const Filter& filter, const ir::Window& window);
 
   /// The weights are stored with the output channels innermost.
   bool has_interleaved_weights = false;
-  /// For Numerics::kHybrid, one of two: each pixel is quantized by its own range, with a zero point
-  /// or without, or the input is from `round_image`.
-  std::optional<bool> quantizes_asymmetrically;
-  bool has_rounded_input = false;
+  Rounding rounding = Rounding::kNone;
 
   /// Takes `value` as the input, in the form that the kernel needs.
   void read(Builder& builder, ValueId value);
@@ -32,8 +38,19 @@ class ProductStage : public FilterStage {
   void run(const Frame& frame, Span rows, Span channels) const override;
 
  protected:
-  /// The weights as [output channel][y][x][input channel], given those of the file. `zero` is the
-  /// byte that every byte of a zero weight equals.
+  /// Output channels that read the same inputs, and so are one product: a group of a convolution,
+  /// or a phase of a transposed one. The parts divide the channels equally, in order.
+  struct Part {
+    int first_input = 0;
+    /// The taps that it has, of the window's.
+    Span y;
+    Span x;
+    /// Its one tap reads zeros, which leaves the bias.
+    bool is_empty = false;
+  };
+
+  /// The weights as [output channel][y][x][input channel] over each part's taps, given those of the
+  /// file. `zero` is the byte that every byte of a zero weight equals.
   virtual Bytes arrange(Bytes stored, size_t /*element_bytes*/, std::byte /*zero*/) const {
     return stored;
   }
@@ -41,40 +58,51 @@ class ProductStage : public FilterStage {
   virtual std::string arrangement() const { return {}; }
 
   const ir::Window& window() const { return window_; }
+  bool has_integer_sums() const { return filter().has_integer_sums(); }
+
+  std::vector<Part> parts_;
 
  private:
   struct Scratch;
 
-  bool has_integer_sums() const;
-  const simd::ProductKernel& kernel(const simd::Kernels& kernels) const;
-  /// The weights that a lane takes in one step.
-  int group(const Chain& chain) const;
+  /// For weights with a zero point: a column of ones, whose product with a row is its sum.
+  struct RowSums {
+    PackedWeights ones;
+    int fold = 1;
+    std::vector<int32_t> bias;
+  };
+
+  int part_inputs() const { return window_.input_channels / window_.groups; }
+  int part_outputs() const { return window_.output_channels / static_cast<int>(parts_.size()); }
+  /// Whether the pixels of one output row and of the next are all equally far apart in the input.
+  bool joins_rows() const;
   /// The most pixels that can be one run.
   int run_pixels() const;
-  /// The columns of one group.
-  Columns columns(const Chain& chain) const;
+  const simd::ProductKernel& kernel(const simd::Kernels& kernels) const;
+  Columns columns(const Chain& chain, const Part& part) const;
   std::vector<PackedWeights> pack(const Chain& chain) const;
   void prepare_corrections(const Chain& chain);
-  Scratch scratch_for(int rows, int segments) const;
-  int find_runs(const Frame& frame, Span rows, const Scratch& scratch, int group) const;
+  simd::Gemm job_for(const Chain& chain, int part) const;
+  Scratch scratch_for(int rows) const;
+  int find_runs(const Frame& frame, Span rows, const Scratch& scratch, int part) const;
   /// Picks the largest thing that the next rows will want from outside the chain.
   void look_ahead(const Frame& frame, Span rows, simd::Gemm& job) const;
-  void sum_rows(const Frame& frame, const simd::Gemm& job) const;
-  void quantize_input(const Frame& frame, const simd::Gemm& job, std::byte* to) const;
+  void round_pixels(const Frame& frame, const simd::Gemm& job, std::byte* to) const;
+  static void sum_rows(const Frame& frame, const simd::Gemm& job, const RowSums& sums, int group);
 
   ir::Window window_;
-  /// All but the runs and the columns.
-  simd::Gemm job_;
   std::shared_ptr<const std::vector<PackedWeights>> packed_;
+  /// For each part, all but the runs and the columns.
+  std::vector<simd::Gemm> jobs_;
+  std::vector<RowSums> row_sums_;
+  std::vector<int32_t> column_sums_;
   std::vector<float> column_terms_;
-  /// For weights with a zero point: a column of ones, whose product with a row is its sum.
-  PackedWeights ones_;
-  int ones_fold_ = 1;
-  std::vector<int32_t> ones_bias_;
 };
 
-/// Null unless the weights are blockwise int4, stored by output channel, and the rows are few.
-std::unique_ptr<Stage> make_nibble_product(Builder& builder, const Filter& filter, ValueId input);
+/// Null unless the input is float and the weights are int4 or int2, with no zero point, and with a
+/// scale for the tensor, for each output channel, or for each block of a multiple of 32.
+std::unique_ptr<Stage> make_block_product(Builder& builder, const Filter& filter, ValueId input,
+                                          bool has_interleaved_weights);
 
 /// A pointwise float convolution whose file stores few of its weights.
 bool is_sparse_layer(const ir::Graph& graph, const ir::Op& op);

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/cpu/stages/lowering.h"
 #include "backend/cpu/stages/product.h"
+#include "backend/cpu/stages/round_image.h"
 #include "base/math.h"
 
 // A transposed convolution is an ordinary one followed by DEPTH_TO_SPACE.
@@ -24,7 +26,8 @@ class SpreadStage : public Stage {
   Mixing mixing() const override { return Mixing::kWhole; }
 
   Cost cost(const Chain& chain) const override {
-    return {2.5 * image_.pixels() / block_width_ *
+    constexpr double kCyclesPerVector = 2.5;
+    return {kCyclesPerVector * image_.pixels() / block_width_ *
             chain.machine.vectors(block_width_ * image_.channels)};
   }
 
@@ -88,15 +91,56 @@ ir::WindowAxis phased(const ir::WindowAxis& transposed) {
           pad};
 }
 
-/// A transposed convolution as an ordinary one with an output channel for each phase.
+/// The tap of the transposed convolution that is tap `index` of `phased` for one phase. It may be
+/// outside the filter.
+int transposed_tap(const ir::WindowAxis& transposed, const ir::WindowAxis& phased, int phase,
+                   int index) {
+  return phase + transposed.pad - (index - phased.pad) * transposed.stride;
+}
+
+/// The taps of `phased` that one phase has.
+Span taps_of_phase(const ir::WindowAxis& transposed, const ir::WindowAxis& phased, int phase) {
+  Span taps{0, phased.size};
+  const auto is_missing = [&](int index) {
+    const int tap = transposed_tap(transposed, phased, phase, index);
+    return tap < 0 || tap >= transposed.size;
+  };
+  while (taps.begin < taps.end && is_missing(taps.begin)) ++taps.begin;
+  while (taps.begin < taps.end && is_missing(taps.end - 1)) --taps.end;
+  return taps;
+}
+
+/// A transposed convolution as an ordinary one with output channels for each phase.
+///
+/// Where the phases have different taps, each is a product of its own. One product for all would
+/// have zero weights in it, which cost time, and which spread a NaN or an infinity beyond its
+/// window. Integers have neither, so they take one product if that fills the lanes enough better.
 class PhasedStage : public ProductStage {
  public:
-  PhasedStage(const Filter& filter, const ir::Window& transposed)
+  PhasedStage(const Machine& machine, const Filter& filter, const ir::Window& transposed)
       : ProductStage(filter,
                      {transposed.batch, transposed.input_channels,
                       transposed.output_channels * transposed.y.stride * transposed.x.stride, 1,
                       phased(transposed.y), phased(transposed.x)}),
-        transposed_(transposed) {}
+        transposed_(transposed) {
+    const int64_t all_taps = int64_t{window().y.size} * window().x.size;
+    std::vector<Part> phases;
+    int64_t taps = 0;
+    for (int y = 0; y < transposed.y.stride; ++y) {
+      for (int x = 0; x < transposed.x.stride; ++x) {
+        const Part part{0, taps_of_phase(transposed.y, window().y, y),
+                        taps_of_phase(transposed.x, window().x, x)};
+        const int own = (part.y.end - part.y.begin) * (part.x.end - part.x.begin);
+        phases.push_back(own > 0 ? part : Part{0, {0, 1}, {0, 1}, true});
+        taps += own;
+      }
+    }
+    const bool has_zeros = taps < all_taps * std::ssize(phases);
+    const bool is_faster_apart = taps * machine.vectors(transposed.output_channels) <
+                                 all_taps * machine.vectors(window().output_channels);
+    if (has_zeros && (filter.numerics == Numerics::kFloat || is_faster_apart))
+      parts_ = std::move(phases);
+  }
 
   Grid grid() const {
     return {window().batch, window().y.output, window().x.output, window().output_channels};
@@ -116,10 +160,11 @@ class PhasedStage : public ProductStage {
     std::byte* to = arranged.data();
     for (int column = 0; column < window().output_channels; ++column) {
       const int phase = column / channels;
-      for (int j = 0; j < window().y.size; ++j) {
-        for (int i = 0; i < window().x.size; ++i, to += tap_bytes) {
-          const int y = phase / x_axis.stride + y_axis.pad - (j - window().y.pad) * y_axis.stride;
-          const int x = phase % x_axis.stride + x_axis.pad - (i - window().x.pad) * x_axis.stride;
+      const Part& part = parts_[parts_.size() > 1 ? phase : 0];
+      for (int j = part.y.begin; j < part.y.end; ++j) {
+        for (int i = part.x.begin; i < part.x.end; ++i, to += tap_bytes) {
+          const int y = transposed_tap(y_axis, window().y, phase / x_axis.stride, j);
+          const int x = transposed_tap(x_axis, window().x, phase % x_axis.stride, i);
           if (y < 0 || y >= y_axis.size || x < 0 || x >= x_axis.size) {
             std::fill_n(to, tap_bytes, zero);
           } else {
@@ -142,16 +187,20 @@ class PhasedStage : public ProductStage {
 bool lower_transposed_convolution(Builder& builder, const ir::Op& op) {
   constexpr int kMaxStride = 16;
   const std::optional<Filter> filter = filter_of(builder.graph, op, 2, 0, 3);
-  if (builder.folding != Folding::kImage || !filter || filter->numerics == Numerics::kHybrid)
-    return false;
-  const std::optional<ValueId> input = builder.value(op.inputs[2]);
+  if (builder.folding != Folding::kImage || !filter) return false;
+  std::optional<ValueId> input = builder.value(op.inputs[2]);
   const ir::Window window = ir::window_of(builder.graph, op);
   if (!input || window.groups != 1 || std::max(window.y.stride, window.x.stride) > kMaxStride ||
       !grid_of(builder.graph.output(op).shape, Folding::kImage) ||
       !format_of(builder.graph.output(op))) {
     return false;
   }
-  auto stage = std::make_unique<PhasedStage>(*filter, window);
+  auto stage = std::make_unique<PhasedStage>(builder.chain.machine, *filter, window);
+  if (filter->numerics == Numerics::kHybrid) {
+    stage->rounding = ProductStage::Rounding::kImage;
+    input = round_image(builder, *input, true, builder.chain.machine.kernels.operand);
+    if (!input) return false;
+  }
   stage->read(builder, *input);
   Value blocks = builder.describe(op.outputs[0]);
   blocks.grid = stage->grid();

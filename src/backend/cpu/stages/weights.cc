@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <span>
 
 #include "backend/cpu/chain/value.h"
 #include "base/math.h"
@@ -32,6 +33,28 @@ int64_t scale_run(const ir::Tensor& tensor) {
   if (quantization.block_size > 0) return quantization.block_size;
   if (quantization.per_tensor()) return tensor.shape.elements();
   return tensor.shape.elements(quantization.axis + 1, tensor.shape.rank());
+}
+
+int32_t sum_of(const int8_t* values, int64_t count) {
+  // Eight at a time, as unsigned bytes that are added in 16-bit fields. Compilers leave a plain
+  // loop scalar at -O2, where it takes longer than all the rest of packing.
+  constexpr uint64_t kEvenBytes = 0x00ff00ff00ff00ff;
+  constexpr int64_t kLongestRun = 256;
+  int32_t sum = 0;
+  int64_t at = 0;
+  while (at + 8 <= count) {
+    uint64_t fields = 0;
+    const int64_t first = at;
+    for (; at + 8 <= std::min(count, first + kLongestRun); at += 8) {
+      uint64_t word = 0;
+      std::memcpy(&word, values + at, sizeof word);
+      word ^= 0x8080808080808080;
+      fields += (word & kEvenBytes) + (word >> 8 & kEvenBytes);
+    }
+    sum += static_cast<int32_t>(fields * 0x0001000100010001 >> 48) -
+           128 * static_cast<int32_t>(at - first);
+  }
+  return std::accumulate(values + at, values + count, sum);
 }
 
 /// The columns one after another, with zeros that bring each segment to `depth`.
@@ -175,9 +198,10 @@ PackedWeights pack_floats(const Machine& machine, const float* values, const Col
   return packed;
 }
 
-PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Columns& columns) {
+PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kernel,
+                        const int8_t* values, const Columns& columns) {
   // A group is moved as one element, so first make each column one run of whole groups.
-  const int group = machine.kernels.gemm_integer.group;
+  const int group = kernel.group;
   const int64_t depth = round_up(columns.depth, group);
   const int64_t length = depth * columns.segments;
   std::vector<int8_t> tidy;
@@ -194,11 +218,14 @@ PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Colu
   plan_packing(machine, {columns.count, 1, static_cast<int>(length / group), false, columns.fold},
                {element}, element)
       .run(values, packed.data.data());
-  packed.sums.resize(columns.count);
-  for (int column = 0; column < columns.count; ++column) {
-    packed.sums[column] =
-        std::accumulate(values + column * length, values + (column + 1) * length, 0);
+  if (kernel.weight_offset != 0) {
+    // The only offset is 128, which flips the sign bit.
+    for (uint64_t& word : std::span(packed.data.as<uint64_t>(), packed.data.size() / 8))
+      word ^= 0x8080808080808080;
   }
+  packed.sums.resize(columns.count);
+  for (int column = 0; column < columns.count; ++column)
+    packed.sums[column] = sum_of(values + column * length, length);
   packed.has_lowest_weight = std::memchr(values, 0x80, columns.count * length) != nullptr;
   return packed;
 }

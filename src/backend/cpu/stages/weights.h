@@ -68,6 +68,7 @@ struct PackedWeights {
 };
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns);
-PackedWeights pack_int8(const Machine& machine, const int8_t* values, const Columns& columns);
+PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kernel,
+                        const int8_t* values, const Columns& columns);
 
 }  // namespace triga::cpu

@@ -57,24 +57,12 @@ struct Gemm {
   /// If the weights are in cache already, what to fetch meanwhile. It need not be readable.
   const std::byte* upcoming = nullptr;
   ptrdiff_t upcoming_bytes = 0;
-};
-
-inline constexpr int kNibblePixels = 4;
-
-/// Up to kNibblePixels rows of floats times int4 weights that have a scale for each block.
-struct NibbleGemm {
-  /// For each vector of columns, for each eight steps, a word per lane.
-  const uint32_t* weights = nullptr;
-  /// For each vector of columns, for each block, a value per lane.
-  const float* scales = nullptr;
-  int blocks = 0;
-  int block_words = 0;
-  const std::byte* left = nullptr;
-  ptrdiff_t pitch = 0;
-  int pixels = 0;
-  Span columns;
-  Epilogue epilogue;
-  Destination to;
+  /// Room for ProductKernel::work_bytes.
+  std::byte* work = nullptr;
+  /// For a kernel with a ProductKernel::weight_offset: the sum of each column's weights, and the
+  /// value that the inputs crowd round. Any `center` gives the same sums, but a good one sooner.
+  const int32_t* column_sums = nullptr;
+  int center = 0;
 };
 
 /// A sparse product takes this many input channels at a time, which then stay in the nearest cache.
@@ -126,10 +114,10 @@ struct Rounding {
   float zero;
 };
 
-/// Quantizes each pixel of floats by its own range, for a product with 8-bit weights.
+/// Quantizes each pixel of floats for a product with 8-bit weights, in steps of at most a 255th of
+/// its own range.
 struct QuantizeRows {
   Source from;
-  bool asymmetric = false;
   /// In Kernels::operand's encoding.
   std::byte* to = nullptr;
   ptrdiff_t pitch = 0;

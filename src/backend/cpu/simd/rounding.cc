@@ -1,0 +1,129 @@
+#include "backend/cpu/simd/tile.h"
+
+// Rounding floats to integers by their own range, as the input of a product with 8-bit weights.
+namespace triga::cpu::simd::TRIGA_SIMD {
+namespace {
+
+/// Stretches of floats that are surveyed together, to hide the latency of each one's folds.
+constexpr int kStretches = 4;
+
+/// What is known of some floats. Their range always includes 0.
+struct Survey {
+  float low;
+  float high;
+  float squares;
+};
+
+template <int M>
+TRIGA_INLINE void survey(Survey (&surveys)[M], const std::byte* floats, ptrdiff_t pitch,
+                         int count) {
+  F32 low[M] = {};
+  F32 high[M] = {};
+  F32 squares[M] = {};
+  for (int at = 0; at < count; at += kLanes) {
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      const F32 x =
+          load_first(floats + m * pitch + at * sizeof(float), smaller(kLanes, count - at));
+      low[m] = min(x, low[m]);
+      high[m] = max(x, high[m]);
+      squares[m] = fma(x, x, squares[m]);
+    });
+  }
+  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+    surveys[m] = {fold_lanes(low[m], [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }),
+                  fold_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
+                  fold_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; })};
+  });
+}
+
+/// Spreads the range over int8, with a zero point.
+TRIGA_INLINE Rounding rounding_to_bytes(const Survey& found) {
+  const double scale = (double{found.high} - found.low) / 255;
+  if (scale < __FLT_MIN__) return {1, 1, 0};
+  const float zero = (static_cast<float>(-128 - found.low / scale) + kRounder) - kRounder;
+  return {static_cast<float>(scale), static_cast<float>(1 / scale), zero};
+}
+
+/// int16 needs no zero point, and has room for a finer step. A few large values, which the rows of
+/// transformers are known for, then no longer make all the others coarse.
+TRIGA_INLINE Rounding rounding_to_words(const Survey& found, int count) {
+  // The steps in the root mean square. Four in a million normally distributed values then fall
+  // outside a byte, and two in a thousand pairs of them add up to more than a byte holds, which
+  // is what gemm_outliers pays for.
+  constexpr float kStepsInRms = 28;
+  // Keeps the values within int16 even where the squares have underflowed.
+  constexpr float kMostRefinement = 64;
+  const float coarse = rounding_to_bytes(found).scale;
+  const float fine = __builtin_sqrtf(found.squares / static_cast<float>(count)) / kStepsInRms;
+  const bool refines = fine < coarse && fine >= __FLT_MIN__ && fine * kMostRefinement > coarse;
+  const float scale = refines ? fine : coarse;
+  return {scale, 1 / scale, 0};
+}
+
+template <Encoding E, int M>
+void round_rows(const QuantizeRows& job, int first) {
+  const std::byte* const from = job.from.data + first * job.from.pitch;
+  std::byte* const to = job.to + first * job.pitch;
+  const ptrdiff_t from_pitch = job.from.pitch;
+  const ptrdiff_t to_pitch = job.pitch;
+  const int channels = job.channels;
+  constexpr float kShift = E == Encoding::kU8 ? 128 : 0;
+
+  Survey surveys[M];
+  survey(surveys, from, from_pitch, channels);
+  F32 inverses[M];
+  F32 origins[M];
+  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+    const Rounding rounding = E == Encoding::kI16 ? rounding_to_words(surveys[m], channels)
+                                                  : rounding_to_bytes(surveys[m]);
+    job.terms[first + m] = {rounding.zero + kShift, rounding.scale};
+    inverses[m] = splat(rounding.inverse);
+    origins[m] = splat(kRounder + kShift + rounding.zero);
+  });
+  for (int channel = 0; channel < channels; channel += kLanes) {
+    const int count = smaller(kLanes, channels - channel);
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      F32 x = fma(load_first(from + m * from_pitch + channel * sizeof(float), count), inverses[m],
+                  origins[m]);
+      if constexpr (E != Encoding::kI16)
+        x = clamp(x, kRounder + kShift - 128, kRounder + kShift + 127);
+      store_integers<E>(to + m * to_pitch + channel * size_of(E), bit_cast<I32>(x), count);
+    });
+  }
+}
+
+template <Encoding E>
+void round_all_rows(const QuantizeRows& job) {
+  int first = 0;
+  for (; first + kStretches <= job.pixels; first += kStretches)
+    round_rows<E, kStretches>(job, first);
+  for (; first < job.pixels; ++first) round_rows<E, 1>(job, first);
+}
+
+}  // namespace
+
+Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric) {
+  const int stretch = count / (kStretches * kLanes) * kLanes;
+  Survey stretches[kStretches];
+  Survey all[1];
+  survey(stretches, floats, stretch * sizeof(float), stretch);
+  survey(all, floats + kStretches * stretch * sizeof(float), 0, count - kStretches * stretch);
+  for (const Survey& part : stretches) {
+    if (part.low < all->low) all->low = part.low;
+    if (part.high > all->high) all->high = part.high;
+  }
+  if (asymmetric) return rounding_to_bytes(*all);
+  const double scale = double{all->high > -all->low ? all->high : -all->low} / 127;
+  if (scale < __FLT_MIN__) return {1, 1, 0};
+  return {static_cast<float>(scale), static_cast<float>(1 / scale), 0};
+}
+
+void quantize_rows(const QuantizeRows& job, Encoding encoding) {
+  switch (encoding) {
+    case Encoding::kI16: return round_all_rows<Encoding::kI16>(job);
+    case Encoding::kS8: return round_all_rows<Encoding::kS8>(job);
+    default: return round_all_rows<Encoding::kU8>(job);
+  }
+}
+
+}  // namespace triga::cpu::simd::TRIGA_SIMD
