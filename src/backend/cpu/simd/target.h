@@ -33,6 +33,13 @@ inline constexpr int kLanes = 4;
 #define TRIGA_HAS_DOT_PRODUCT 0
 #endif
 
+// What x86 does for 8-bit products while it has no dot product.
+#if defined(__AVX2__) && !defined(__AVX512F__) && !TRIGA_HAS_DOT_PRODUCT
+#define TRIGA_HAS_OUTLIER_PRODUCT 1
+#else
+#define TRIGA_HAS_OUTLIER_PRODUCT 0
+#endif
+
 // The largest tile whose sums, weights and one broadcast fit in 32 or in 16 registers.
 #if defined(__AVX512F__) || defined(__aarch64__)
 inline constexpr int kTilePixels = 8;
@@ -91,6 +98,7 @@ void softmax(const Softmax& job);
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric);
 void quantize_rows(const QuantizeRows& job, Encoding encoding);
 extern const Winograd kWinograd[];
+extern const ProductKernel kOutlierProduct;
 extern const ProductKernel kFloatProduct;
 
 namespace TRIGA_VARIANT {
