@@ -4,6 +4,7 @@
 #include "backend/cpu/simd/jobs/depthwise.h"
 #include "backend/cpu/simd/jobs/fourier.h"
 #include "backend/cpu/simd/jobs/gemm.h"
+#include "backend/cpu/simd/jobs/integer_winograd.h"
 #include "backend/cpu/simd/jobs/map.h"
 #include "backend/cpu/simd/jobs/reduce.h"
 #include "backend/cpu/simd/jobs/resize.h"
@@ -51,6 +52,8 @@ struct Kernels {
   const ProductKernel& gemm_integer;
   /// Null, or a faster way to the same sums for wide layers. Its segments are whole groups.
   const ProductKernel* gemm_outliers;
+  /// Null where a dot product makes the direct form as fast.
+  const IntegerWinogradKernel* integer_winograd;
   void (*gemm_blocks)(const BlockGemm&);
   void (*gemm_sparse)(const SparseGemm&);
   void (*depthwise)(const Depthwise&);

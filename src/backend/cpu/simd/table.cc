@@ -16,6 +16,7 @@ constinit const Kernels kKernels = {
     .gemm_float = kFloatProduct,
     .gemm_integer = kIntegerProduct,
     .gemm_outliers = TRIGA_HAS_OUTLIER_PRODUCT ? &kOutlierProduct : nullptr,
+    .integer_winograd = TRIGA_HAS_INTEGER_WINOGRAD ? &kIntegerWinograd : nullptr,
     .gemm_blocks = gemm_blocks,
     .gemm_sparse = gemm_sparse,
     .depthwise = depthwise,

@@ -34,6 +34,11 @@ inline constexpr int kLanes = 4;
 #endif
 
 // What x86 does for 8-bit products while it has no dot product.
+#if defined(__x86_64__) && !TRIGA_HAS_DOT_PRODUCT
+#define TRIGA_HAS_INTEGER_WINOGRAD 1
+#else
+#define TRIGA_HAS_INTEGER_WINOGRAD 0
+#endif
 #if defined(__AVX2__) && !defined(__AVX512F__) && !TRIGA_HAS_DOT_PRODUCT
 #define TRIGA_HAS_OUTLIER_PRODUCT 1
 #else
@@ -98,6 +103,7 @@ void softmax(const Softmax& job);
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric);
 void quantize_rows(const QuantizeRows& job, Encoding encoding);
 extern const Winograd kWinograd[];
+extern const IntegerWinogradKernel kIntegerWinograd;
 extern const ProductKernel kOutlierProduct;
 extern const ProductKernel kFloatProduct;
 

@@ -32,7 +32,11 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
   if (!window) return false;
   if (!is_depthwise) join_narrow_groups(builder.chain.machine.kernels.lanes, *filter, *window);
   if (builder.variation.winograd != nullptr) {
-    return !is_depthwise && add_winograd(builder, op, *filter, *window, operand->value);
+    // Where there is an integer form, the float ones are no faster than the direct 8-bit product.
+    const bool is_integer =
+        filter->has_integer_sums() && builder.chain.machine.kernels.integer_winograd != nullptr;
+    return !is_depthwise && (is_integer ? add_integer_winograd : add_winograd)(
+                                builder, op, *filter, *window, operand->value);
   }
 
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};

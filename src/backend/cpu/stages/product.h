@@ -108,8 +108,11 @@ std::unique_ptr<Stage> make_block_product(Builder& builder, const Filter& filter
 bool is_sparse_layer(const ir::Graph& graph, const ir::Op& op);
 std::unique_ptr<Stage> make_sparse_product(Builder& builder, const Filter& filter, ValueId input);
 
-/// Adds the stage for a convolution in Winograd's form, if `builder.variation` has one that fits.
+/// Each adds the stage for a convolution in Winograd's form, if `builder.variation` has one that
+/// fits. The second is for 8-bit weights, where there is a Kernels::integer_winograd.
 bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
                   const ir::Window& window, ValueId input);
+bool add_integer_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
+                          const ir::Window& window, ValueId input);
 
 }  // namespace triga::cpu
