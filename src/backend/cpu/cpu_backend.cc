@@ -7,7 +7,7 @@ namespace triga::cpu {
 namespace {
 
 constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra, &kLstms,
-                                       &kSvdfs,    &kArgExtremes,  &kChains};
+                                       &kSvdfs,    &kArgExtremes,  &kChains,  &kGeneralProducts};
 
 class CpuBackend : public backend::Backend {
  public:

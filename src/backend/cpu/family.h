@@ -21,6 +21,8 @@ struct Family {
 
 /// Convolutions, products, pools and elementwise operators, alone and fused.
 extern const Family kChains;
+/// The products and convolutions that no chain takes. It must be asked after kChains.
+extern const Family kGeneralProducts;
 /// Views, transposes, slices, padding, joining and splitting.
 extern const Family kMovement;
 /// MediaPipe's pools that remember where each maximum was.
