@@ -60,13 +60,24 @@ class SparseStage : public FilterStage {
   int channel_granule(const Chain& /*chain*/) const override { return kSparseSlab; }
 
   Cost cost(const Chain& chain) const override {
+    // For a vector of pixels, as fitted on x86: one weight; transposing an input or an
+    // output channel; reloading and storing an output's sums for each chunk.
+    constexpr double kCyclesPerTerm = 0.8;
+    constexpr double kCyclesToTranspose = 4;
+    constexpr double kCyclesPerChunk = 2;
+    // The zeros that give the columns of a group equal lengths.
+    constexpr double kUsualPadding = 1.05;
+    // Each block of pixels passes over all the weights, and the last may be nearly empty.
+    constexpr int kLeastBlocks = 3;
     const Grid& grid = chain[output].grid;
-    const double terms = 1.05 * density() * depth_ * grid.channels;
-    const double per_vector = 0.8 * terms + 4.0 * depth_ + (4.0 + 2 * chunks()) * grid.channels;
+    const double terms = kUsualPadding * density() * depth_ * grid.channels;
+    const double per_vector = kCyclesPerTerm * terms +
+                              kCyclesToTranspose * (depth_ + grid.channels) +
+                              kCyclesPerChunk * chunks() * grid.channels;
     return {grid.batch * chain.machine.vectors(grid.height * grid.width) * per_vector +
                 epilogue_cycles(chain),
             terms * sizeof(simd::SparseTerm),
-            3 * simd::kSparseVectors * chain.machine.kernels.lanes};
+            kLeastBlocks * simd::kSparseVectors * chain.machine.kernels.lanes};
   }
 
   size_t scratch_bytes(const Chain& chain, int rows) const override {
@@ -116,10 +127,11 @@ class SparseStage : public FilterStage {
   int chunks() const { return ceil_div(depth_, kSparseChunk); }
 
   SparseWeights pack(int line) const {
+    constexpr double kAmplePadding = 1.15;
     const Bytes values = filter().weights->constant.pin();
     const int columns = filter().channels;
     SparseWeights packed;
-    packed.terms.reserve(static_cast<size_t>(1.15 * density() * depth_ * columns));
+    packed.terms.reserve(static_cast<size_t>(kAmplePadding * density() * depth_ * columns));
     for (int first = 0; first < depth_; first += kSparseChunk) {
       for (int column = 0; column < columns; column += kSparseSlab) {
         pack_slab(values.as<float>(), depth_, {column, std::min(column + kSparseSlab, columns)},
