@@ -44,7 +44,9 @@ TEST_F(ProgramCache, IsKeyedByDeviceAndSource) {
   get({"depthwise", 64, {{"SIZE", 5}}});
   driver_.device.hardware = "fake GPU, a later driver";
   get({"depthwise", 64, {{"SIZE", 5}}});
-  EXPECT_EQ(driver_.builds, 3);
+  driver_.device.compiler = "OpenCL 2.1 v1.r32p1";
+  get({"depthwise", 64, {{"SIZE", 5}}});
+  EXPECT_EQ(driver_.builds, 4);
   EXPECT_EQ(driver_.loads, 0);
 }
 

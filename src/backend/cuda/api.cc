@@ -1,50 +1,29 @@
 #include "backend/cuda/api.h"
 
 #include <string>
-#include <vector>
 
 #include "base/error.h"
 
 namespace triga::cuda {
-namespace {
-
-/// The result is never destroyed, since sessions with static lifetime still free their objects
-/// through it.
-template <typename Library>
-const Library* load_library(const std::vector<std::string>& names, const char* advice) {
-  try {
-    return new Library{SharedLibrary(names)};
-  } catch (const Error& error) {
-    fail(ErrorCode::kUnsupported, "{}; {}", error.what(), advice);
-  }
-}
-
-}  // namespace
 
 const Api& api() {
-  static const Api* const kApi =
-      load_library<Api>({"libcuda.so.1"}, "it needs an NVIDIA GPU and driver 470 or later");
+  // Never destroyed, since sessions with static lifetime still free their objects through it.
+  static const Api* const kApi = [] {
+    try {
+      return new Api{SharedLibrary({"libcuda.so.1"})};
+    } catch (const Error& error) {
+      fail(ErrorCode::kUnsupported, "{}; it needs an NVIDIA GPU and driver 470 or later",
+           error.what());
+    }
+  }();
   return *kApi;
 }
 
-const Nvrtc& nvrtc() {
-  static const auto* const kNvrtc = load_library<Nvrtc>(
-      {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so",
-       "/usr/local/cuda/lib64/libnvrtc.so"},
-      "install NVRTC from the CUDA toolkit, and put its folder on LD_LIBRARY_PATH");
-  return *kNvrtc;
-}
-
-void Api::fail_with(Status status, const char* call) {
+void Api::fail_with(const SharedLibrary& library, Status status, const char* call) {
   const char* name = nullptr;
-  api().error_name.attempt(status, &name);
+  library.get<Status(Status, const char**)>("cuGetErrorName")(status, &name);
   fail(ErrorCode::kRuntime, "{} failed with {}", call,
        name != nullptr ? name : std::to_string(status));
-}
-
-void Nvrtc::fail_with(Status status, const char* call) {
-  fail(ErrorCode::kRuntime, "{} failed with {}", call,
-       nvrtc().library.get<const char*(Status)>("nvrtcGetErrorString")(status));
 }
 
 Context::Scope::~Scope() {

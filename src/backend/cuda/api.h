@@ -19,15 +19,18 @@ template <typename Library, typename... Args>
 class Call {
  public:
   Call(const SharedLibrary& library, const char* name)
-      : name_(name), function_(library.get<Status(Args...)>(name)) {}
+      : library_(library), name_(name), function_(library.get<Status(Args...)>(name)) {}
 
   void operator()(Args... args) const {
-    if (const Status status = function_(args...); status != 0) Library::fail_with(status, name_);
+    if (const Status status = function_(args...); status != 0) {
+      Library::fail_with(library_, status, name_);
+    }
   }
   /// For destructors, and for callers that read the status themselves.
   Status attempt(Args... args) const { return function_(args...); }
 
  private:
+  const SharedLibrary& library_;
   const char* name_;
   Status (*function_)(Args...);
 };
@@ -36,11 +39,10 @@ class Call {
 struct Api {
   template <typename... Args>
   using Entry = Call<Api, Args...>;
-  [[noreturn]] static void fail_with(Status status, const char* call);
+  [[noreturn]] static void fail_with(const SharedLibrary& library, Status status, const char* call);
 
   SharedLibrary library;
   Entry<unsigned> init{library, "cuInit"};
-  Entry<Status, const char**> error_name{library, "cuGetErrorName"};
   Entry<int*> driver_version{library, "cuDriverGetVersion"};
   Entry<int*> device_count{library, "cuDeviceGetCount"};
   Entry<int*, int> device{library, "cuDeviceGet"};
@@ -82,26 +84,8 @@ struct Api {
   Entry<Handle, Handle> launch_instance{library, "cuGraphLaunch"};
 };
 
-struct Nvrtc {
-  template <typename... Args>
-  using Entry = Call<Nvrtc, Args...>;
-  [[noreturn]] static void fail_with(Status status, const char* call);
-
-  SharedLibrary library;
-  Entry<int*, int*> version{library, "nvrtcVersion"};
-  Entry<Handle*, const char*, const char*, int, const char* const*, const char* const*> create{
-      library, "nvrtcCreateProgram"};
-  Entry<Handle*> destroy{library, "nvrtcDestroyProgram"};
-  Entry<Handle, int, const char* const*> compile{library, "nvrtcCompileProgram"};
-  Entry<Handle, size_t*> log_size{library, "nvrtcGetProgramLogSize"};
-  Entry<Handle, char*> log{library, "nvrtcGetProgramLog"};
-  Entry<Handle, size_t*> binary_size{library, "nvrtcGetCUBINSize"};
-  Entry<Handle, char*> binary{library, "nvrtcGetCUBIN"};
-};
-
-// Each loads its library at the first call. Throws, and says what to install, if there is none.
+/// Loads the library at the first call. Throws, and says what to install, if there is none.
 const Api& api();
-const Nvrtc& nvrtc();
 
 /// A device's primary context, which is shared with any other user of CUDA in the process.
 class Context : public std::enable_shared_from_this<Context> {

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cuda/compiler.h"
 #include "backend/cuda/queue.h"
 #include "backend/gpu/gpu_backend.h"
 #include "base/error.h"
@@ -31,7 +32,7 @@ std::vector<int> find_devices() {
   constexpr Status kNoDevice = 100;
   int count = 0;
   if (const Status status = api().init.attempt(0); status != kNoDevice) {
-    if (status != 0) Api::fail_with(status, "cuInit");
+    if (status != 0) Api::fail_with(api().library, status, "cuInit");
     api().device_count(&count);
   }
   if (count == 0) fail(ErrorCode::kUnsupported, "the NVIDIA driver finds no device");
@@ -40,18 +41,20 @@ std::vector<int> find_devices() {
   return devices;
 }
 
-gpu::DeviceInfo describe_device(int device) {
+int driver_version() {
+  int version = 0;
+  api().driver_version(&version);
+  return version;
+}
+
+gpu::DeviceInfo describe_device(int device, const Compiler& compiler) {
   std::array<char, 256> name{};
-  int driver = 0;
-  int major = 0;
-  int minor = 0;
   gpu::DeviceInfo info;
   api().device_name(name.data(), name.size() - 1, device);
-  api().driver_version(&driver);
   api().device_memory(&info.max_allocation, device);
-  nvrtc().version(&major, &minor);
-  info.hardware = fmt::format("{}, CUDA {}.{}, NVRTC {}.{}", name.data(), driver / 1000,
-                              driver % 1000 / 10, major, minor);
+  info.hardware = fmt::format("{}, CUDA {}, NVRTC {}", name.data(), version_name(driver_version()),
+                              version_name(compiler.version()));
+  info.compiler = compiler.target();
   info.has_fast_local_memory = true;
   info.compute_units = attribute_of(device, kMultiprocessorCount);
   info.lanes = 128;
@@ -61,35 +64,13 @@ gpu::DeviceInfo describe_device(int device) {
   return info;
 }
 
-/// Reads a string through a pair of calls, of which the first gives its size.
-std::string fetch(Handle program, const Nvrtc::Entry<Handle, size_t*>& measure,
-                  const Nvrtc::Entry<Handle, char*>& copy) {
-  size_t size = 0;
-  measure(program, &size);
-  std::string text(size, '\0');
-  copy(program, text.data());
-  return text;
-}
-
-std::string compile(const gpu::Source& source, const std::string& architecture) {
-  Handle program = nullptr;
-  nvrtc().create(&program, source.text.c_str(), source.kernel.c_str(), 0, nullptr, nullptr);
-  const std::shared_ptr<void> owner(program, [](Handle owned) { nvrtc().destroy.attempt(&owned); });
-  const std::array options = {architecture.c_str(), "--disable-warnings"};
-  if (nvrtc().compile.attempt(program, options.size(), options.data()) != 0) {
-    fail(ErrorCode::kRuntime, "the compiler says: {:.600}",
-         fetch(program, nvrtc().log_size, nvrtc().log).c_str());
-  }
-  return fetch(program, nvrtc().binary_size, nvrtc().binary);
-}
-
 class Driver final : public gpu::Driver {
  public:
   explicit Driver(int device)
-      : info_(describe_device(device)),
-        architecture_(fmt::format("--gpu-architecture=sm_{}{}",
-                                  attribute_of(device, kCapabilityMajor),
-                                  attribute_of(device, kCapabilityMinor))),
+      : compiler_(
+            10 * attribute_of(device, kCapabilityMajor) + attribute_of(device, kCapabilityMinor),
+            driver_version()),
+        info_(describe_device(device, compiler_)),
         context_(std::make_shared<Context>(device)) {}
 
   const gpu::DeviceInfo& info() const override { return info_; }
@@ -105,23 +86,23 @@ class Driver final : public gpu::Driver {
   std::unique_ptr<gpu::Queue> open_queue() override { return cuda::open_queue(context_); }
 
   std::unique_ptr<gpu::Function> build(const gpu::Source& source) override {
-    return load(source, compile(source, architecture_));
+    return load(source, compiler_.compile(source));
   }
 
   std::unique_ptr<gpu::Function> load(const gpu::Source& source, std::string_view binary) override {
     auto function = std::make_unique<Function>();
-    function->cubin = binary;
+    function->image = binary;
     function->group = source.group;
     function->module =
-        context_->make(api().unload_module, api().load_module, function->cubin.data());
+        context_->make(api().unload_module, api().load_module, function->image.data());
     const Context::Scope scope(*context_);
     api().function(&function->handle, function->module.get(), source.kernel.c_str());
     return function;
   }
 
  private:
+  Compiler compiler_;
   gpu::DeviceInfo info_;
-  std::string architecture_;
   std::shared_ptr<const Context> context_;
 };
 

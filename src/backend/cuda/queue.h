@@ -9,9 +9,10 @@
 namespace triga::cuda {
 
 struct Function final : gpu::Function {
-  std::string binary() const override { return cubin; }
+  std::string binary() const override { return image; }
 
-  std::string cubin;
+  /// Machine code or PTX.
+  std::string image;
   std::shared_ptr<void> module;
   Handle handle = nullptr;
   int group = 1;

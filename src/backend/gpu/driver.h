@@ -21,6 +21,8 @@ inline constexpr size_t kMaxBuffers = 8;
 struct DeviceInfo {
   /// The device and its driver's version.
   std::string hardware;
+  /// Whatever else a built program depends on.
+  std::string compiler;
   bool is_cpu = false;
   /// Whether local memory is a store of its own, rather than a part of global memory.
   bool has_fast_local_memory = false;

@@ -155,8 +155,9 @@ const Function& Programs::get(const Program& program) {
 
 std::unique_ptr<Function> Programs::load_or_build(const Source& source) {
   if (folder_.empty()) return driver_.build(source);
-  const std::string path = fmt::format("{}/{}-{}.bin", folder_, source.kernel,
-                                       digest_of(driver_.info().hardware + '\n' + source.text));
+  const DeviceInfo& device = driver_.info();
+  const std::string key = fmt::format("{}\n{}\n{}", device.hardware, device.compiler, source.text);
+  const std::string path = fmt::format("{}/{}-{}.bin", folder_, source.kernel, digest_of(key));
   std::unique_ptr<Function> function = load_stored(driver_, source, path);
   if (!function) {
     function = driver_.build(source);

@@ -42,6 +42,9 @@ Device describe_device(cl_platform_id platform, cl_device_id id) {
   constexpr cl_uint kSlowestClockMhz = 300;
   gpu::DeviceInfo info;
   info.hardware = fmt::format("{}, driver {}", name, property<std::string>(id, CL_DRIVER_VERSION));
+  // Mali's driver version is just that of OpenCL, and its release is named only here:
+  // "OpenCL 2.1 v1.r26p0-01eac0".
+  info.compiler = version;
   info.is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0 && (type & CL_DEVICE_TYPE_GPU) == 0;
   info.has_fast_local_memory =
       property<cl_device_local_mem_type>(id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL && !info.is_cpu;

@@ -13,7 +13,11 @@ file(CREATE_LINK libcuda.so.1 ${folder}/libnvrtc.so.13 SYMBOLIC)
 if(NOT CMAKE_CROSSCOMPILING)
   add_dependencies(gpu_test simulated_cuda)
   add_test(NAME gpu_on_simulated_cuda COMMAND gpu_test --gtest_filter=*/cuda)
-  set_tests_properties(gpu_on_simulated_cuda PROPERTIES
+  # A GPU that is newer than the compiler.
+  add_test(NAME gpu_on_simulated_cuda_by_ptx COMMAND gpu_test --gtest_filter=*/cuda)
+  set_tests_properties(gpu_on_simulated_cuda_by_ptx PROPERTIES
+    ENVIRONMENT SIMULATED_CUDA_CAPABILITY=130)
+  set_tests_properties(gpu_on_simulated_cuda gpu_on_simulated_cuda_by_ptx PROPERTIES
     ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${folder}
     FAIL_REGULAR_EXPRESSION SKIPPED)
 endif()

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
@@ -22,7 +23,13 @@
 
 namespace {
 
-enum Status { kSuccess, kOutOfMemory = 2, kInvalidImage = 200, kInvalidContext = 201 };
+enum Status {
+  kSuccess,
+  kOutOfMemory = 2,
+  kInvalidOption = 5,
+  kInvalidImage = 200,
+  kInvalidContext = 201
+};
 
 using Work = std::vector<std::function<void()>>;
 using Event = std::chrono::steady_clock::time_point;
@@ -30,6 +37,11 @@ using Event = std::chrono::steady_clock::time_point;
 struct Stream {
   Work queued;
   std::unique_ptr<Work> captured;
+};
+
+struct Program {
+  std::string text;
+  bool is_ptx = false;
 };
 
 struct Module {
@@ -43,8 +55,17 @@ constexpr char kDeviceHeader[] =
 #include "embedded/device.cuh.inc"
     ;
 
+/// Those of NVRTC 13.0.
+constexpr int kCapabilities[] = {75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
+
 thread_local int context_depth = 0;
 std::mutex device;
+
+/// That of the simulated GPU.
+int capability() {
+  const char* chosen = std::getenv("SIMULATED_CUDA_CAPABILITY");
+  return chosen != nullptr ? std::atoi(chosen) : 90;
+}
 
 template <typename Body>
 Status in_context(const Body& body) {
@@ -89,8 +110,8 @@ Status cuDeviceGetName(char* name, int size, int) {
   return kSuccess;
 }
 Status cuDeviceGetAttribute(int* value, int attribute, int) {
-  const std::map<int, int> values = {{1, 256}, {8, 48 << 10}, {13, 1000000},
-                                     {16, 8},  {75, 9},       {76, 0}};
+  const std::map<int, int> values = {{1, 256}, {8, 48 << 10},           {13, 1000000},
+                                     {16, 8},  {75, capability() / 10}, {76, capability() % 10}};
   return give(value, values.at(attribute));
 }
 
@@ -175,23 +196,41 @@ Status nvrtcVersion(int* major, int* minor) {
   *major = 13;
   return give(minor, 0);
 }
-Status nvrtcCreateProgram(std::string** program, const char* text, const char* name, int, void*,
-                          void*) {
-  return give(program, new std::string(std::string(text) + "\nSIMULATE(" + name + ")\n"));
+Status nvrtcGetNumSupportedArchs(int* count) { return give(count, std::ssize(kCapabilities)); }
+Status nvrtcGetSupportedArchs(int* capabilities) {
+  std::copy(std::begin(kCapabilities), std::end(kCapabilities), capabilities);
+  return kSuccess;
 }
-Status nvrtcDestroyProgram(std::string** program) {
+Status nvrtcCreateProgram(Program** program, const char* text, const char* name, int, void*,
+                          void*) {
+  return give(program, new Program{std::string(text) + "\nSIMULATE(" + name + ")\n"});
+}
+Status nvrtcDestroyProgram(Program** program) {
   delete *program;
   return kSuccess;
 }
-Status nvrtcCompileProgram(void*, int, const char**) { return kSuccess; }
+Status nvrtcCompileProgram(Program* program, int, const char** options) {
+  const std::string target = options[0];
+  program->is_ptx = target.starts_with("--gpu-architecture=compute_");
+  const int wanted = std::stoi(target.substr(target.rfind('_') + 1));
+  const bool is_known = std::count(std::begin(kCapabilities), std::end(kCapabilities), wanted) > 0;
+  return is_known ? kSuccess : kInvalidOption;
+}
 Status nvrtcGetProgramLogSize(void*, size_t* size) { return give(size, 1); }
 Status nvrtcGetProgramLog(void*, char* log) { return give(log, '\0'); }
-Status nvrtcGetCUBINSize(const std::string* program, size_t* size) {
-  return give(size, program->size());
+Status nvrtcGetPTXSize(const Program* program, size_t* size) {
+  return give(size, program->text.size() + 1);
 }
-Status nvrtcGetCUBIN(const std::string* program, char* image) {
-  program->copy(image, program->size());
+Status nvrtcGetPTX(const Program* program, char* image) {
+  std::memcpy(image, program->text.c_str(), program->text.size() + 1);
   return kSuccess;
+}
+/// As NVRTC, it has no machine code for a virtual architecture.
+Status nvrtcGetCUBINSize(const Program* program, size_t* size) {
+  return program->is_ptx ? give(size, 0) : nvrtcGetPTXSize(program, size);
+}
+Status nvrtcGetCUBIN(const Program* program, char* image) {
+  return program->is_ptx ? kSuccess : nvrtcGetPTX(program, image);
 }
 
 }  // extern "C"
