@@ -103,8 +103,9 @@ NNFW_API NNFW_STATUS nnfw_output_tensorinfo(nnfw_session* session, uint32_t inde
                                             nnfw_tensorinfo* info);
 
 /* PREPARED or FINISHED. The buffer is borrowed for all later runs, and may be larger than needed.
- * It must be aligned for its elements, and may be NULL only with a length of 0. `type` is
- * ignored. */
+ * It must be aligned for its elements, and may be NULL only with a length of 0. With the `type`
+ * FLOAT32 a quantized tensor is converted, unless `length` is just its own size. Any other `type`
+ * stands for the tensor's own. */
 NNFW_API NNFW_STATUS nnfw_set_input(nnfw_session* session, uint32_t index, NNFW_TYPE type,
                                     const void* buffer, size_t length);
 NNFW_API NNFW_STATUS nnfw_set_output(nnfw_session* session, uint32_t index, NNFW_TYPE type,

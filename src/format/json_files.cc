@@ -1,4 +1,6 @@
 // The JSON files round a model: a package's MANIFEST, and .conn.json.
+#include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -14,11 +16,34 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string>;
 
+/// ONE's reader allows a comma before a closing bracket, and ours does not.
+std::string without_trailing_commas(std::string text) {
+  size_t comma = std::string::npos;
+  const auto skip_past = [&](size_t& at, std::string_view end) {
+    at = std::min(text.find(end, at + 2), text.size()) + end.size() - 1;
+  };
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char character = text[at];
+    if (text.compare(at, 2, "//") == 0) {
+      skip_past(at, "\n");
+    } else if (text.compare(at, 2, "/*") == 0) {
+      skip_past(at, "*/");
+    } else if (std::isspace(static_cast<unsigned char>(character)) == 0) {
+      if (comma != std::string::npos && (character == ']' || character == '}')) text[comma] = ' ';
+      comma = character == ',' ? at : std::string::npos;
+      if (character != '"') continue;
+      for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    }
+  }
+  return text;
+}
+
 /// Gives the JSON library's complaints the type of ours.
 template <typename Read>
 auto read_json(std::string_view text, const Read& read) {
   try {
-    return read(Json::parse(text));
+    return read(Json::parse(without_trailing_commas(std::string(text)), nullptr, true,
+                            /*ignore_comments=*/true));
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     fail(ErrorCode::kInvalidModel, "{}", what.substr(what.find("] ") + 2));
@@ -28,7 +53,7 @@ auto read_json(std::string_view text, const Read& read) {
 /// By reference: a copy of deeply nested input would recurse.
 const Json& member_or_none(const Json& object, const char* key) {
   static const Json none = Json::array();
-  return object.contains(key) ? object.at(key) : none;
+  return object.contains(key) && !object.at(key).is_null() ? object.at(key) : none;
 }
 
 Connections::Model connected_model(const Json& json) {
@@ -71,8 +96,11 @@ std::vector<Manifest::Port> ports_of(const Json& list, size_t models) {
 
 Manifest manifest_of(const Json& json) {
   Manifest manifest{.models = json.at("models").get<Names>(),
-                    .types = member_or_none(json, "model-types").get<Names>(),
-                    .configs = member_or_none(json, "configs").get<Names>()};
+                    .types = member_or_none(json, "model-types").get<Names>()};
+  // ONE's packager writes an empty name where there is no configuration.
+  for (const Json& config : member_or_none(json, "configs")) {
+    if (!config.is_null() && config != "") manifest.configs.push_back(config.get<std::string>());
+  }
   const size_t models = manifest.models.size();
   if (models == 0) fail(ErrorCode::kInvalidModel, "'models' is empty");
   manifest.inputs = ports_of(member_or_none(json, "pkg-inputs"), models);

@@ -95,6 +95,13 @@ NNFW_STATUS set_type(nnfw_session* session, Side side, uint32_t index, int type)
   });
 }
 
+NNFW_STATUS set_buffer(nnfw_session* session, Side side, uint32_t index, int type,
+                       const void* buffer, size_t length) {
+  return call(session, kReady, [&](Runner& runner) {
+    runner.bind(side, index, type == NNFW_TYPE_TENSOR_FLOAT32, buffer, length);
+  });
+}
+
 NNFW_STATUS get_count(nnfw_session* session, Side side, uint32_t* number) {
   return call(session, kHasModel, [&](Runner& runner) {
     *required(number) = static_cast<uint32_t>(runner.count(side));
@@ -295,15 +302,14 @@ NNFW_STATUS nnfw_prepare(nnfw_session* session) {
   return call(session, kLoaded, [](Runner& runner) { runner.prepare(); });
 }
 
-NNFW_STATUS nnfw_set_input(nnfw_session* session, uint32_t index, NNFW_TYPE, const void* buffer,
-                           size_t length) {
-  return call(session, kReady, [&](Runner& runner) { runner.bind(kInput, index, buffer, length); });
+NNFW_STATUS nnfw_set_input(nnfw_session* session, uint32_t index, NNFW_TYPE type,
+                           const void* buffer, size_t length) {
+  return set_buffer(session, kInput, index, type, buffer, length);
 }
 
-NNFW_STATUS nnfw_set_output(nnfw_session* session, uint32_t index, NNFW_TYPE, void* buffer,
+NNFW_STATUS nnfw_set_output(nnfw_session* session, uint32_t index, NNFW_TYPE type, void* buffer,
                             size_t length) {
-  return call(session, kReady,
-              [&](Runner& runner) { runner.bind(kOutput, index, buffer, length); });
+  return set_buffer(session, kOutput, index, type, buffer, length);
 }
 
 NNFW_STATUS nnfw_run(nnfw_session* session) {

@@ -20,7 +20,7 @@ std::string config_of(const std::filesystem::path& path) {
   const std::vector<std::string> configs = format::read_manifest(path).configs;
   if (configs.empty()) return {};
   const std::filesystem::path file = path / "metadata" / configs.front();
-  return std::filesystem::exists(file) ? read_text(file) : std::string();
+  return std::filesystem::is_regular_file(file) ? read_text(file) : std::string();
 }
 
 void apply_format(Session& session, Side side, size_t index, TensorFormat format) {
@@ -84,9 +84,9 @@ Runner::Port& Runner::port(Side side, uint32_t index) {
 
 nnfw_tensorinfo Runner::info(Side side, uint32_t index) const {
   const Port& asked = port(side, index);
-  return tensorinfo_of(asked.info.type, asked.is_open && state_ == kLoaded
-                                            ? asked.info.declared_shape
-                                            : asked.info.shape);
+  return tensorinfo_of(asked.own_type.value_or(asked.info.type), asked.is_open && state_ == kLoaded
+                                                                     ? asked.info.declared_shape
+                                                                     : asked.info.shape);
 }
 
 size_t Runner::index_of(Side side, std::string_view name) const {
@@ -143,7 +143,22 @@ void Runner::prepare() {
   if (settings_.flag("TRACING_MODE")) start_trace();
 }
 
-void Runner::bind(Side side, uint32_t index, const void* buffer, size_t length) {
+/// ONE's older releases convert a float32 buffer for a quantized tensor. Its newer ones ignore the
+/// type, so programs pass any, and a buffer of just the tensor's size is taken as it is.
+void Runner::follow_buffer_type(Side side, uint32_t index, bool as_float, size_t length) {
+  Port& bound = port(side, index);
+  if (bound.format.as_float && !bound.own_type) return;
+  const DataType type = bound.own_type.value_or(bound.info.type);
+  const size_t own_bytes = TensorInfo{.type = type, .shape = bound.info.shape}.byte_size();
+  const bool is_quantized = bound.own_type || (!bound.info.scales.empty() && bits_of(type) < 32);
+  const bool converts = as_float && is_quantized && length != own_bytes;
+  if (converts == bound.own_type.has_value()) return;
+  set_format(side, index, &TensorFormat::as_float, converts);
+  bound.own_type = converts ? std::optional(type) : std::nullopt;
+}
+
+void Runner::bind(Side side, uint32_t index, bool as_float, const void* buffer, size_t length) {
+  follow_buffer_type(side, index, as_float, length);
   Port& bound = port(side, index);
   if (side == kInput) {
     session_->bind_input(index, buffer, length);

@@ -53,7 +53,8 @@ class Runner {
   void resize_input(uint32_t index, const nnfw_tensorinfo& info);
 
   void prepare();
-  void bind(Side side, uint32_t index, const void* buffer, size_t length);
+  /// `as_float` says that the buffer holds float32, whatever the tensor does.
+  void bind(Side side, uint32_t index, bool as_float, const void* buffer, size_t length);
   void run();
   void start_run();
   void await();
@@ -67,6 +68,8 @@ class Runner {
   struct Port {
     TensorFormat format;
     size_t bound_bytes = 0;
+    /// Set while only the buffer that is bound asks for floats: the type that the tensor reports.
+    std::optional<DataType> own_type;
     /// Whether the dimensions that the file leaves free are still so.
     bool is_open = true;
     /// A copy, which can be read while a run is in progress.
@@ -82,6 +85,7 @@ class Runner {
   const Port& port(Side side, uint32_t index) const;
   void adopt(Model model);
   void refresh_infos();
+  void follow_buffer_type(Side side, uint32_t index, bool as_float, size_t length);
   void check_bound();
   void conclude(const std::function<void()>& finish_run);
 

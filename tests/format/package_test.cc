@@ -73,6 +73,16 @@ TEST_F(Packages, CannotReachOutsideTheirFolder) {
               HasSubstr("lies outside the package"));
 }
 
+TEST_F(Packages, TakesTheManifestsThatOneTakes) {
+  for (const std::string rest : {R"("configs": [""])", R"("configs": [null,], )",
+                                 R"("configs": null, "pkg-inputs": null, "model-connect": null)",
+                                 "// a \" quote\n \"a\": \"\\\",]\", /* , */ "}) {
+    EXPECT_EQ(with_manifest(R"(/**/{"models": ["b.tflite"], )" + rest + "}"), "accepted") << rest;
+    EXPECT_TRUE(read_manifest(package_).configs.empty());
+  }
+  EXPECT_THAT(with_manifest(R"({"models": ["b.tflite"],,})"), HasSubstr("parse error"));
+}
+
 TEST_F(Packages, RefusesABrokenManifest) {
   EXPECT_THAT(message_of([&] { format::load_file(package_); }),
               HasSubstr("needs metadata/MANIFEST"));

@@ -127,6 +127,20 @@ TEST_F(Nnfw, TakesAndGivesNchwFloatsForAQuantizedModel) {
   EXPECT_THAT(run(), ElementsAre(2, 0, 6, 8));
 }
 
+TEST_F(Nnfw, FollowsTheTypeOfEachBuffer) {
+  ASSERT_EQ(load(doubler(DataType::kInt8)), kOk);
+  ASSERT_EQ(nnfw_prepare(session_), kOk);
+  // The second type is what programs for ONE's newer releases may pass.
+  for (const NNFW_TYPE type : {NNFW_TYPE_TENSOR_QUANT8_ASYMM_SIGNED, kFloat}) {
+    EXPECT_THAT(run(), ElementsAre(2, 0, 6, 8));
+    std::array<int8_t, 4> input = {1, -2, 3, 4}, output{};
+    ASSERT_EQ(nnfw_set_input(session_, 0, type, input.data(), sizeof input), kOk);
+    ASSERT_EQ(nnfw_set_output(session_, 0, type, output.data(), sizeof output), kOk);
+    ASSERT_EQ(nnfw_run(session_), kOk);
+    EXPECT_THAT(output, ElementsAre(2, 0, 6, 8));
+  }
+}
+
 TEST_F(Nnfw, InfersShapesThatAreSetBeforePrepare) {
   ASSERT_EQ(load(doubler()), kOk);
   nnfw_tensorinfo info{kFloat, 4, {4, 1, 1, 1}};
