@@ -6,6 +6,7 @@
 #include "backend/registry/registry.h"
 #include "base/error.h"
 #include "partition/rules.h"
+#include "passes/random.h"
 #include "passes/specialize.h"
 #include "plan/lower.h"
 #include "plan/pins.h"
@@ -90,6 +91,7 @@ void check_working_memory(const exec::Program& program, const Limits& limits) {
 Compiler::Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores)
     : model_(model),
       cores_(cores),
+      seed_(options.seed),
       planner_(
           planning_options(model, options, cores.threads()),
           [&model](std::string_view name) { return model.open_backend(name); },
@@ -111,7 +113,9 @@ ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument>
   }
   // Constants are folded as a run would compute them.
   const DenormalScope denormals;
-  return passes::specialize(*module_, graph, bindings, model_.limits());
+  ir::Graph specialized = passes::specialize(*module_, graph, bindings, model_.limits());
+  passes::seed_random_operators(specialized, seed_);
+  return specialized;
 }
 
 exec::Program Compiler::compile(std::shared_ptr<const ir::Graph> graph) {

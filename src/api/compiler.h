@@ -44,6 +44,7 @@ class Compiler final : public exec::Compiler {
 
   const ModelCore& model_;
   const Cores& cores_;
+  uint64_t seed_;
   planner::Planner planner_;
   const ir::Module* module_ = nullptr;
   bool has_news_ = false;

@@ -29,7 +29,7 @@ OptionList Planning::options() {
       {
           {"--backends", "A,B", &backends_, "Candidates; default: cpu, or all found when tuning"},
           {"--scheduler", "", &scheduler_, "Default: search", false, scheduler_names()},
-          {"--seed", "N", &seed_, "For the shuffle scheduler", false, {}, 0, 9e18},
+          {"--seed", "N", &seed_, "For random operators, and shuffle", false, {}, 0, 9e18},
           {"--executor", "", &executor_, "Default: the planner's choice", false, executor_names()},
           {"--threads",
            "N",

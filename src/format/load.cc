@@ -29,6 +29,14 @@ std::vector<ir::TensorId> tensor_list(const Record& record, std::string_view fie
   return list;
 }
 
+/// RESHAPE reads its second input only if that is a vector, and old converters leave another there
+/// that nothing writes.
+void drop_unused_shape(const ir::Graph& graph, const std::vector<bool>& filled, ir::Op& op) {
+  if (op.kind != ir::OpKind::kReshape || op.inputs.size() != 2 || !op.has_input(1)) return;
+  const ir::Tensor& shape = graph.input(op, 1);
+  if (shape.shape.rank() != 1 && !filled[op.inputs[1]]) op.inputs.pop_back();
+}
+
 /// An empty buffer is how a file says both "not constant" and "a constant without elements".
 void settle_constants(ir::Graph& graph) {
   std::vector<bool> filled(graph.tensors.size());
@@ -39,6 +47,7 @@ void settle_constants(ir::Graph& graph) {
   for (const ir::Op& op : graph.ops) {
     for (const ir::TensorId output : op.outputs) filled[output] = true;
   }
+  for (ir::Op& op : graph.ops) drop_unused_shape(graph, filled, op);
   for (size_t id = 0; id < filled.size(); ++id) {
     ir::Tensor& tensor = graph.tensors[id];
     if (!filled[id] && !tensor.is_variable && tensor.shape.elements() == 0) {

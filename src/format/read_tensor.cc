@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -80,18 +81,23 @@ int channel_axis(int64_t declared, const ir::Shape& shape, size_t scales) {
   return static_cast<int>(axis);
 }
 
-ir::Quantization affine(const Record& parameters, const ir::Tensor& tensor) {
-  ir::Quantization result{.scales = parameters.reals("scale")};
-  const size_t count = result.scales.size();
+ir::Quantization affine(const Record& parameters, const ir::Tensor& tensor, bool is_constant) {
+  std::vector<float> scales = parameters.reals("scale");
+  const size_t count = scales.size();
   // Some writers spell "not quantized" as a scale of zero on indices and masks.
-  const bool placeholder = count == 1 && result.scales[0] == 0 && bits_of(tensor.type) > 16;
+  const bool placeholder = count == 1 && scales[0] == 0 && bits_of(tensor.type) > 16;
   if (count == 0 || placeholder) return {};
 
-  for (const float scale : result.scales) {
-    if (!(scale > 0) || !std::isfinite(scale)) {
-      fail(ErrorCode::kInvalidModel, "a scale must be positive and finite, not {}", scale);
+  for (float& scale : scales) {
+    if (scale < 0 || !std::isfinite(scale)) {
+      fail(ErrorCode::kInvalidModel, "a scale must be finite and not negative, not {}", scale);
     }
+    // Converters give a tensor or channel of zeros a scale that is zero or denormal. Kernels divide
+    // by the scale of what they compute, and take denormals as zero, so there it is raised.
+    constexpr float kLeastNormal = std::numeric_limits<float>::min();
+    if (scale < kLeastNormal) scale = is_constant ? 0 : kLeastNormal;
   }
+  ir::Quantization result{.scales = std::move(scales)};
   std::vector<int64_t> zero_points = parameters.integers("zero_point");
   if (zero_points.size() <= 1) zero_points.resize(count, zero_points.empty() ? 0 : zero_points[0]);
   if (zero_points.size() != count) {
@@ -158,17 +164,23 @@ ir::Quantization TensorReader::blockwise(const Record& details, const ir::Tensor
          block_size, to_string(tensor.shape));
   }
   const size_t count = tensor.shape.elements() / block_size;
-  const auto operand = [&](std::string_view field) {
+  const auto stored = [&](std::string_view field) {
     const Record& record = siblings[checked_index(details.integer(field), siblings.size(), field)];
-    const DataType type = data_type_of(record.integer("type"));
+    return std::pair(data_of(record), data_type_of(record.integer("type")));
+  };
+  const auto holds_one_per_block = [&](std::string_view field) {
+    const auto [data, type] = stored(field);
     const bool fits = field == "scales" ? is_real(type) && bits_of(type) <= 32
                                         : type == DataType::kInt8 || type == DataType::kInt32;
-    Bytes data = data_of(record);
-    if (!fits || data.size() * 8 != count * bits_of(type)) {
+    return fits && data.size() * 8 == count * bits_of(type);
+  };
+  const auto operand = [&](std::string_view field) {
+    auto result = stored(field);
+    if (!holds_one_per_block(field)) {
       fail(ErrorCode::kInvalidModel, "{} blocks do not match {} of {} bytes of {}", count, field,
-           data.size(), name_of(type));
+           result.first.size(), name_of(result.second));
     }
-    return std::pair(std::move(data), type);
+    return result;
   };
 
   const auto [scales, scale_type] = operand("scales");
@@ -184,22 +196,24 @@ ir::Quantization TensorReader::blockwise(const Record& details, const ir::Tensor
     }
   }
   ir::Quantization result{.scales = std::move(reals), .block_size = static_cast<int>(block_size)};
-  if (details.integer("zero_points") < 0) {
+  // Writers that have no zero points give -1, or leave the field at 0, which names any tensor.
+  const int64_t named = details.integer("zero_points");
+  if (named < 0 || (named == 0 && !holds_one_per_block("zero_points"))) {
     if (zeros_.size() < count) zeros_ = std::vector<int32_t>(count);
     result.zero_points = zeros_.first(count);
     return result;
   }
   const auto [zero_points, type] = operand("zero_points");
-  const ScalarType stored{bits_of(type) / 8, true};
+  const ScalarType scalar{bits_of(type) / 8, true};
   for (size_t i = 0; i < count; ++i) {
-    const int64_t value = load_integer(zero_points.data() + i * stored.size, stored);
+    const int64_t value = load_integer(zero_points.data() + i * scalar.size, scalar);
     result.zero_points.push_back(checked_zero_point(value, tensor.type));
   }
   return result;
 }
 
 ir::Constant TensorReader::constant(const Record& record, ir::Tensor& tensor) {
-  const Bytes data = data_of(record);
+  Bytes data = data_of(record);
   const Record* sparsity = record.child("sparsity");
   if (sparsity && !sparsity->children("dim_metadata").empty()) {
     return with_context([] { return "sparsity"; },
@@ -209,10 +223,11 @@ ir::Constant TensorReader::constant(const Record& record, ir::Tensor& tensor) {
     return ggml_constant(type, tensor.shape, data);
   }
   if (data.empty()) return {};
-  if (data.size() != tensor.byte_size()) {
+  if (data.size() < tensor.byte_size()) {
     fail(ErrorCode::kInvalidModel, "{} needs {} bytes, but its buffer has {}", describe(tensor),
          tensor.byte_size(), data.size());
   }
+  data = data.slice(0, tensor.byte_size());
   const auto [entry, is_first] = first_users_.try_emplace(record.integer("buffer"), tensor);
   ir::Tensor& first = entry->second;
   if (is_first) first.constant = dense_constant(data, tensor.type);
@@ -233,7 +248,7 @@ ReadTensor TensorReader::read(const Record& record, std::span<const Record> sibl
     tensor.type = DataType::kOpaque;
     ir::check_size(tensor, limits_);
     const bool external = record.find("external_buffer") && record.integer("external_buffer") != 0;
-    if (!data_of(record).empty() || external) tensor.constant = ir::Constant(Bytes());
+    if (!data_of(record).empty() || external) tensor.constant = ir::Constant(data_of(record));
     return result;
   }
 
@@ -244,8 +259,8 @@ ReadTensor TensorReader::read(const Record& record, std::span<const Record> sibl
   const Record* parameters = record.child("quantization");
   if (parameters && !is_real(tensor.type) && tensor.type != DataType::kBool) {
     const Record* details = details_of(record);
-    tensor.quantization =
-        details ? blockwise(*details, tensor, siblings) : affine(*parameters, tensor);
+    tensor.quantization = details ? blockwise(*details, tensor, siblings)
+                                  : affine(*parameters, tensor, !data_of(record).empty());
   }
   tensor.constant = constant(record, tensor);
   if (tensor.is_constant() && (tensor.is_variable || tensor.type == DataType::kResource)) {

@@ -82,7 +82,7 @@ std::span<const Rule> elementwise_rules() {
       {kCeil, "T -> T", same_shape},
       {kComplexAbs, "X -> X", same_shape},
       {kCos, "Tq -> Tq", same_shape},
-      {kDequantize, "Xw -> X", same_shape},
+      {kDequantize, "Xw -> Xw", same_shape},
       {kElu, "Tq -> Tq", same_shape},
       {kErf, "T -> T", same_shape},
       {kExp, "Tq -> Tq", same_shape},

@@ -75,6 +75,34 @@ Shapes band_part_rule(const Node& node) {
   return {require_min_rank(node, 0, 2, "the input")};
 }
 
+/// Whether a random operator has the two inputs that passes::add_random_states appends.
+template <size_t kOwnInputs>
+bool has_random_state(const Op& op) {
+  return op.inputs.size() == kOwnInputs + 2;
+}
+
+void require_random_state(const Node& node) {
+  const size_t last = node.op.inputs.size() - 1;
+  const Tensor& seeds = node.input(last - 1);
+  const Tensor& drawn = node.input(last);
+  require(seeds.type == DataType::kInt64 && seeds.shape == Shape{2} && seeds.is_constant() &&
+              drawn.type == DataType::kInt64 && drawn.shape.rank() == 0 && drawn.is_variable,
+          "takes {} inputs, not {}", last - 1, last + 1);
+}
+
+Shapes random_rule(const Node& node) {
+  require_random_state(node);
+  require_rank(node, 0, 1, "the shape");
+  return {Shape(node.values(0))};
+}
+
+Shapes multinomial_rule(const Node& node) {
+  require_random_state(node);
+  const Shape& logits = require_rank(node, 0, 2, "the logits");
+  require(logits[1] > 0, "logits of shape {} have no classes", logits);
+  return {{logits[0], require_scalar(node, 1, "the number of samples")}};
+}
+
 }  // namespace
 
 std::span<const Rule> generating_rules() {
@@ -85,7 +113,10 @@ std::span<const Rule> generating_rules() {
       {kMatrixBandPart, "T I I -> T", band_part_rule},
       {kMatrixDiag, "T -> T", matrix_diag_rule},
       {kMatrixSetDiag, "T T -> T", set_diag_rule},
+      {kMultinomial, "X I! X X -> I", multinomial_rule, has_random_state<2>},
       {kOneHot, "I I! T T -> T", one_hot_rule},
+      {kRandomStandardNormal, "I! X X -> X", random_rule, has_random_state<1>},
+      {kRandomUniform, "I! X X -> X", random_rule, has_random_state<1>},
       {kRange, "T! T! T! -> T", range_rule},
       {kRank, "X -> I", scalar_rule},
       {kShape, "X -> I", shape_rule},

@@ -63,6 +63,26 @@ Shapes embedding_lookup_rule(const Node& node) {
                        from_axis(require_min_rank(node, 1, 1, "the table"), 1))};
 }
 
+/// In place of the handle, passes::prepare puts the table's sorted keys and its values.
+bool has_table(const Op& op) { return op.inputs.size() == 4; }
+
+Shapes hashtable_find_rule(const Node& node) {
+  require(node.input().type == DataType::kInt64, "takes 3 inputs, not 4");
+  require_shape(node, 1, require_rank(node, 0, 1, "the keys"), "the values");
+  require(node.shape(3).elements() > 0, "the default value is empty");
+  return {node.shape(2)};
+}
+
+/// For each key, its row of the values or zeros, and whether it was found.
+Shapes hashtable_lookup_rule(const Node& node) {
+  const Shape& wanted = require_rank(node, 0, 1, "the lookup");
+  const Shape& values = require_min_rank(node, 2, 1, "the values");
+  require_shape(node, 1, {values[0]}, "the keys");
+  require(node.input(1).type == DataType::kInt32, "the keys must be int32, not {}",
+          name_of(node.input(1).type));
+  return {with_dim(values, 0, wanted[0]), wanted};
+}
+
 Shapes segment_sum_rule(const Node& node) {
   const Shape& data = require_min_rank(node, 0, 1, "the data");
   const std::vector<int64_t> ids = require_values(node, 1, data[0], "the segment ids");
@@ -106,6 +126,8 @@ std::span<const Rule> indexing_rules() {
       {kEmbeddingLookup, "I X -> X", embedding_lookup_rule},
       {kGather, "T I -> T", gather_rule},
       {kGatherNd, "T I -> T", gather_nd_rule},
+      {kHashtableFind, "I T I T -> T", hashtable_find_rule, has_table},
+      {kHashtableLookup, "I I T -> T X", hashtable_lookup_rule},
       {kReverseSequence, "T I -> T", reverse_sequence_rule},
       {kScatterNd, "I T I! -> T", scatter_nd_rule},
       {kSegmentSum, "T I! -> T", segment_sum_rule},

@@ -90,9 +90,11 @@ void check_parameters(const Tensor& tensor, bool per_tensor) {
           quantization.scales.size());
   check_groups(tensor);
   for (const float scale : quantization.scales) {
-    // Converters give an all-zero block the scale 0, and may keep a block's sign in its scale.
-    require(std::isfinite(scale) && (scale > 0 || quantization.block_size > 0),
-            "a scale must be positive and finite, not {}", scale);
+    // Converters give weights that are all zero the scale 0, and may keep a block's sign in its
+    // scale.
+    const bool suits =
+        scale > 0 || (scale == 0 && tensor.is_constant()) || quantization.block_size > 0;
+    require(std::isfinite(scale) && suits, "a scale must be positive and finite, not {}", scale);
   }
   const Range<int64_t> range = range_of(tensor.type);
   for (const int32_t zero_point : quantization.zero_points) {
@@ -101,13 +103,17 @@ void check_parameters(const Tensor& tensor, bool per_tensor) {
   }
 }
 
-void check_quantization_of(const Operand& operand, bool any_quantized) {
+bool may_have_scales(const Operand& operand) {
+  return has_mark(operand.word, 'q') || has_mark(operand.word, 'w');
+}
+
+/// Integers that meet real numbers must say what they stand for.
+void check_quantization_of(const Operand& operand, bool any_real) {
   const Tensor& tensor = *operand.tensor;
   if (!is_integer(tensor.type)) return;
   const int bits = bits_of(tensor.type);
-  const bool is_weights = has_mark(operand.word, 'w');
-  const bool is_marked = is_weights || has_mark(operand.word, 'q');
-  const bool is_needed = is_marked && bits <= (is_weights || any_quantized ? 16 : 8);
+  const bool is_marked = may_have_scales(operand);
+  const bool is_needed = is_marked && bits <= 16 && any_real;
   // The parameters of a bias or an index often mean nothing, and no kernel reads them.
   const bool is_read = is_quantized(tensor) && (is_marked || bits <= 16);
   if (!is_needed && !is_read) return;
@@ -136,7 +142,7 @@ void OperandPattern::check(const Node& node) const {
   collect(node.graph, outputs_, node.op.outputs, "output", operands);
 
   const Tensor* first_shared = nullptr;
-  bool any_quantized = false;
+  bool any_real = false;
   for (const Operand& operand : operands) {
     if (!first_shared && operand.word.front() == 'T') first_shared = operand.tensor;
     const DataType type = operand.tensor->type;
@@ -146,9 +152,9 @@ void OperandPattern::check(const Node& node) const {
       fail(ErrorCode::kInvalidModel, "{} must be {}, not {}", label(operand), expected,
            name_of(type));
     }
-    any_quantized |= has_mark(operand.word, 'q') && is_quantized(*operand.tensor);
+    any_real |= may_have_scales(operand) && (is_float(type) || is_quantized(*operand.tensor));
   }
-  for (const Operand& operand : operands) check_quantization_of(operand, any_quantized);
+  for (const Operand& operand : operands) check_quantization_of(operand, any_real);
 }
 
 std::vector<int> OperandPattern::shape_operands(const Op& op) const {

@@ -21,9 +21,9 @@ struct Rule {
   ///
   /// and goes on with any of these marks:
   ///
-  ///   ?  may be left out         q  if 8-bit, has one scale and zero point; so has an int16
-  ///   +  one or more                beside another q operand that is quantized
-  ///   !  a shape operand         w  if 16-bit or less, has scales: one, per channel or per block
+  ///   ?  may be left out         q  if 16-bit or less, has one scale and zero point, unless
+  ///   +  one or more                all the q and w operands are plain
+  ///   !  a shape operand         w  the same, with scales: one, per channel or per block
   std::string_view operands;
   /// Makes the remaining checks and gives each output's shape. It runs once `operands` holds, all
   /// input shapes are known and all shape operands are constant.
@@ -43,6 +43,7 @@ std::span<const Rule> recurrent_rules();
 std::span<const Rule> reduction_rules();
 std::span<const Rule> reshaping_rules();
 std::span<const Rule> slicing_rules();
+std::span<const Rule> stablehlo_rules();
 std::span<const Rule> window_rules();
 
 /// Refuses the model unless `holds`.

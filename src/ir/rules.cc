@@ -22,7 +22,8 @@ const ParsedRule* find_rule(const Op& op) {
     for (const auto family :
          {detection_rules(), elementwise_rules(), generating_rules(), indexing_rules(),
           joining_rules(), normalization_rules(), product_rules(), recurrent_rules(),
-          reduction_rules(), reshaping_rules(), slicing_rules(), window_rules()}) {
+          reduction_rules(), reshaping_rules(), slicing_rules(), stablehlo_rules(),
+          window_rules()}) {
       for (const Rule& rule : family)
         all[rule.kind].push_back({OperandPattern(rule.operands), &rule});
     }

@@ -6,6 +6,7 @@
 #include <queue>
 #include <utility>
 
+#include "ir/stablehlo.h"
 #include "ir/topology.h"
 
 namespace triga::ir {
@@ -267,6 +268,7 @@ std::vector<std::string_view> subgraph_attributes(OpKind kind) {
 std::vector<int64_t> callees_of(const Op& op) {
   const bool listed = op.kind == OpKind::kStablehloCase || op.kind == OpKind::kStablehloCustomCall;
   std::vector<int64_t> callees;
+  if (op.kind == OpKind::kStablehloScatter && op.attributes.find(kCombiner)) return callees;
   for (const std::string_view name : subgraph_attributes(op.kind)) {
     const std::span<const int64_t> list = op.attributes.integers(name);
     if (listed) return {list.begin(), list.end()};

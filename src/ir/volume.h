@@ -13,4 +13,7 @@ struct Volume : Window {
 /// `window_of`, as a volume one element deep.
 Volume volume_of(const Graph& graph, const Op& op);
 
+/// Whether the convolution that a transposed one undoes would make its input's size of its output.
+bool input_suits_output(const Graph& graph, const Op& op);
+
 }  // namespace triga::ir

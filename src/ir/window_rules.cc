@@ -35,9 +35,10 @@ WindowAxis slide(const Node& node, const AxisNames& names, int input, int64_t si
   require(input + extent <= std::numeric_limits<int>::max() / 2,
           "a window spanning {} over an input of {} is too large", extent, input);
   const int64_t positions = pads_same(node) ? input : input - extent + 1;
-  require(positions > -axis.stride, "a window spanning {} does not fit in an input of {}", extent,
-          input);
-  axis.output = static_cast<int>(ceil_div(positions, axis.stride));
+  // As in LiteRT, an input that falls a little short gives an empty output.
+  require(positions > 1 - 2 * axis.stride, "a window spanning {} does not fit in an input of {}",
+          extent, input);
+  axis.output = static_cast<int>(ceil_div(std::max<int64_t>(positions, 0), axis.stride));
   const int64_t overhang = int64_t{axis.output - 1} * axis.stride + extent - input;
   axis.pad = static_cast<int>(std::max<int64_t>(overhang, 0) / 2);
   return axis;
@@ -191,6 +192,16 @@ Volume volume_of(const Graph& graph, const Op& op) {
     case OpKind::kConv3DTranspose: return transposed_volume(node, 5);
     default: return pool_volume(node);
   }
+}
+
+bool input_suits_output(const Graph& graph, const Op& op) {
+  const Node node{graph, op};
+  const Volume volume = volume_of(graph, op);
+  const auto suits = [&](const AxisNames& names, const WindowAxis& axis) {
+    return slide(node, names, axis.output, axis.size).output == axis.input;
+  };
+  return suits(kAlongHeight, volume.y) && suits(kAlongWidth, volume.x) &&
+         (op.kind != OpKind::kConv3DTranspose || suits(kAlongDepth, volume.z));
 }
 
 Window window_of(const Graph& graph, const Op& op) {

@@ -26,13 +26,14 @@ struct Obstacle {
 std::string type_name(const ir::Op& op);
 
 /// All that stands between a loaded module and a run, in the order of first appearance.
-/// Throws only if the module is invalid or past a limit.
+/// Throws only if the module is past a limit, or no entry point of it is valid.
 std::vector<Obstacle> find_obstacles(const ir::Module& module, const CustomOps& custom_ops = {},
                                      const Limits& limits = {});
 
 /// Makes a loaded module ready to specialize: attaches the custom operators, validates every
 /// graph for its declared shapes, and applies the rewrites that hold for all input shapes.
-/// Obstacles are thrown together, as one ErrorCode::kUnsupported.
+/// If no entry point can run, the obstacles are thrown together, as one ErrorCode::kUnsupported.
+/// Otherwise those of an entry point are thrown when it is specialized.
 ///
 /// Subgraph indices, tensor ids, and each graph's inputs and outputs stay as they are. Tensors
 /// that nothing uses any more stay in the list, and need no memory. A graph's output may be a

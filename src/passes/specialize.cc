@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "ir/rules.h"
 #include "ir/validate.h"
+#include "ir/volume.h"
 #include "passes/edit.h"
 #include "passes/fold.h"
 #include "passes/rewrites.h"
@@ -44,6 +45,27 @@ MaybeShapes agreement(MaybeShapes shapes, const MaybeShapes& others) {
   return shapes;
 }
 
+bool is_empty(const ir::Tensor& tensor) {
+  return tensor.shape_known && tensor.shape.elements() == 0;
+}
+
+/// A tensor without elements has just one possible value.
+void settle_if_empty(ir::Tensor& tensor) {
+  if (is_empty(tensor) && !tensor.is_variable) {
+    tensor.constant = ir::Constant(Bytes(AlignedBuffer(0)));
+  }
+}
+
+/// Makes constants of an operator's results if all are empty, so that no backend meets it.
+bool fold_empty(ir::Graph& graph, const ir::Op& op) {
+  const auto gives_nothing = [&](ir::TensorId id) { return is_empty(graph.tensors[id]); };
+  if (op.outputs.empty() || !std::all_of(op.outputs.begin(), op.outputs.end(), gives_nothing)) {
+    return false;
+  }
+  for (const ir::TensorId id : op.outputs) settle_if_empty(graph.tensors[id]);
+  return true;
+}
+
 class Specializer {
  public:
   Specializer(const ir::Module& module, const Limits& limits, bool prepared)
@@ -52,6 +74,7 @@ class Specializer {
   /// Infers and folds, and marks the operators that are folded. `bound` marks the tensors whose
   /// shapes were given.
   std::vector<bool> propagate(ir::Graph& graph, const std::vector<bool>& bound) {
+    for (const ir::TensorId id : graph.inputs) settle_if_empty(graph.tensors[id]);
     Folder folder(graph, limits_);
     std::vector<bool> folded(graph.ops.size());
     for (size_t index = 0; index < folded.size(); ++index) {
@@ -66,7 +89,8 @@ class Specializer {
         with_context([&] { return describe(op); }, [&] { ir::check_size(output, limits_); });
       }
       const bool runs = has_rule && (prepared_ || reference::refusal(graph, op).empty());
-      folded[index] = runs && (folder.fold_shape_query(op) || folder.fold(op));
+      folded[index] =
+          runs && (fold_empty(graph, op) || folder.fold_shape_query(op) || folder.fold(op));
     }
     return folded;
   }
@@ -179,12 +203,50 @@ std::vector<bool> apply_bindings(ir::Graph& graph, std::span<const Binding> bind
   return bound;
 }
 
+bool is_transposed(const ir::Op& op) {
+  return op.kind == ir::OpKind::kTransposeConv || op.kind == ir::OpKind::kConv3DTranspose;
+}
+
+/// The inputs of the transposed convolutions, with the shapes that they have now.
+std::map<ir::TensorId, ir::Shape> transposed_inputs(const ir::Graph& graph) {
+  std::map<ir::TensorId, ir::Shape> shapes;
+  for (const ir::Op& op : graph.ops) {
+    if (is_transposed(op) && graph.input(op, 2).shape_known) {
+      shapes[op.inputs[2]] = graph.input(op, 2).shape;
+    }
+  }
+  return shapes;
+}
+
+/// A transposed convolution is told its output's size, and crops or pads whatever it is given. A
+/// file may rely on that, but after a resize it means that the answer is wrong.
+void check_resized_transposes(const ir::Graph& graph,
+                              const std::map<ir::TensorId, ir::Shape>& declared) {
+  for (const ir::Op& op : graph.ops) {
+    if (!is_transposed(op) || !graph.output(op).shape_known) continue;
+    const ir::Shape& input = graph.input(op, 2).shape;
+    const auto found = declared.find(op.inputs[2]);
+    if (found != declared.end() && std::equal(input.begin() + 1, input.end(),
+                                              found->second.begin() + 1, found->second.end())) {
+      continue;
+    }
+    if (!ir::input_suits_output(graph, op)) {
+      fail(ErrorCode::kInvalidModel, "{}: an input of shape {} does not give the output shape {}",
+           describe(op), to_string(input), to_string(graph.output(op).shape));
+    }
+  }
+}
+
 }  // namespace
 
 ir::Graph specialize(const ir::Module& module, ir::Graph graph, std::span<const Binding> bindings,
                      const Limits& limits) {
+  refuse_if_blocked(graph);
+  const std::map<ir::TensorId, ir::Shape> declared = transposed_inputs(graph);
   const std::vector<bool> bound = apply_bindings(graph, bindings, limits);
-  sweep(graph, Specializer(module, limits, true).propagate(graph, bound));
+  std::vector<bool> folded = Specializer(module, limits, true).propagate(graph, bound);
+  check_resized_transposes(graph, declared);
+  sweep(graph, std::move(folded));
   bypass_identities(graph);
   return graph;
 }

@@ -24,6 +24,10 @@ inline int64_t rounding_shift(int64_t value, int bits) {
 class Multiplier {
  public:
   explicit Multiplier(double real);
+  Multiplier(int32_t fraction, int exponent) : fraction_(fraction), exponent_(exponent) {}
+
+  int32_t fraction() const { return fraction_; }
+  int exponent() const { return exponent_; }
 
   /// Rounds twice: after the product, and after the shift. The result fits in an int32.
   int64_t operator()(int64_t value) const {

@@ -91,6 +91,40 @@ Routine bind_embedding_lookup(const Node& node) {
   }};
 }
 
+/// Where `key` is among `count` sorted keys; -1 if it is not.
+template <typename Key>
+int64_t position_of(int64_t key, const void* keys, int64_t count) {
+  const std::span sorted(static_cast<const Key*>(keys), count);
+  const auto found = std::lower_bound(sorted.begin(), sorted.end(), key);
+  return found != sorted.end() && *found == key ? found - sorted.begin() : -1;
+}
+
+Routine bind_hashtable_find(const Node& node) {
+  return {[size = node.shape()[0], count = node.shape(2).elements(), wanted = Indices(node, 2),
+           mover = Mover(node.output().type)](const Operands& io) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t at = position_of<int64_t>(wanted.raw(io, i), io.inputs[0], size);
+      mover.move(io.inputs[at < 0 ? 3 : 1], {std::max<int64_t>(at, 0)}, io.outputs[0], {i}, 1);
+    }
+  }};
+}
+
+Routine bind_hashtable_lookup(const Node& node) {
+  return {[a = AroundAxis(node.shape(2), 0), count = node.shape()[0], wanted = Indices(node, 0),
+           mover = Mover(node.output().type), hit_type = node.output(1).type](const Operands& io) {
+    const Element zero;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t at = position_of<int32_t>(wanted.raw(io, i), io.inputs[1], a.size);
+      if (at < 0) {
+        mover.move(&zero, {0, 0}, io.outputs[0], {i * a.inner}, a.inner);
+      } else {
+        mover.move(io.inputs[2], {at * a.inner}, io.outputs[0], {i * a.inner}, a.inner);
+      }
+      store_integer(hit_type, at >= 0, io.outputs[1], i);
+    }
+  }};
+}
+
 /// Folds each row of `inner` elements of input `source` into row `target(io, row)` of the output,
 /// unless that is negative. Rows that get nothing hold the fold's start, made finite.
 template <typename W, typename Target>
@@ -203,6 +237,8 @@ std::span<const Kernel> indexing_kernels() {
       {kEmbeddingLookup, kNumbers, bind_embedding_lookup, 1},
       {kGather, kAnyType, bind_gather},
       {kGatherNd, kAnyType, bind_gather_nd},
+      {kHashtableFind, kAnyType, bind_hashtable_find, 1},
+      {kHashtableLookup, kAnyType, bind_hashtable_lookup, 2},
       {kReverseSequence, kAnyType, bind_reverse_sequence},
       {kScatterNd, kFloats, bind_scatter_nd<double>, 1},
       {kScatterNd, kWhole, bind_scatter_nd<int64_t>, 1},

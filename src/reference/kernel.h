@@ -66,10 +66,12 @@ std::span<const Kernel> joining_kernels();
 std::span<const Kernel> normalization_kernels();
 std::span<const Kernel> pooling_kernels();
 std::span<const Kernel> product_kernels();
+std::span<const Kernel> random_kernels();
 std::span<const Kernel> recurrent_kernels();
 std::span<const Kernel> reduction_kernels();
 std::span<const Kernel> reshaping_kernels();
 std::span<const Kernel> slicing_kernels();
+std::span<const Kernel> stablehlo_kernels();
 std::span<const Kernel> transform_kernels();
 std::span<const Kernel> unary_kernels();
 

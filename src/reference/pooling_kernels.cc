@@ -156,15 +156,15 @@ Routine bind_resize(const Node& node) {
 
 std::span<const Kernel> pooling_kernels() {
   using enum ir::OpKind;
-  constexpr Types kResizable = kReals | (kIntegers & ~plain(DataType::kInt64));
+  constexpr Types kExactInDouble = kReals | (kIntegers & ~plain(DataType::kInt64));
   static constexpr Kernel kKernels[] = {
-      {kAveragePool2D, kReals, bind_pool<AveragePool>},
+      {kAveragePool2D, kExactInDouble, bind_pool<AveragePool>},
       {kL2Pool2D, kFloats, bind_pool<L2Pool>},
-      {kMaxPool2D, kReals, bind_pool<MaxPool>},
+      {kMaxPool2D, kExactInDouble, bind_pool<MaxPool>},
       {kMaxPoolWithArgmax, kFloat32s, bind_max_pool_with_argmax},
       {kMaxUnpool, kFloat32s, bind_max_unpool},
-      {kResizeBilinear, kResizable, bind_resize},
-      {kResizeNearestNeighbor, kResizable, bind_resize},
+      {kResizeBilinear, kExactInDouble, bind_resize},
+      {kResizeNearestNeighbor, kExactInDouble, bind_resize},
   };
   return kKernels;
 }

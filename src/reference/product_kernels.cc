@@ -88,11 +88,12 @@ Routine bind_einsum(const Node& node) {
 
 std::span<const Kernel> product_kernels() {
   using enum ir::OpKind;
+  constexpr Types kInputs = kReals | plain(DataType::kInt8) | plain(DataType::kUInt8);
   constexpr Types kOutputs = kReals | plain(DataType::kInt32);
   static constexpr Kernel kKernels[] = {
-      {kBatchMatmul, kReals, bind_matrix_product, 0, kOutputs},
+      {kBatchMatmul, kInputs, bind_matrix_product, 0, kOutputs},
       {kEinsum, kFloat32s, bind_einsum},
-      {kFullyConnected, kReals, bind_matrix_product, 0, kOutputs},
+      {kFullyConnected, kInputs, bind_matrix_product, 0, kOutputs},
   };
   return kKernels;
 }

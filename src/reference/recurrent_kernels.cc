@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "ir/types.h"
+#include "reference/integer_lstm.h"
 #include "reference/recurrent_cell.h"
 
 namespace triga::reference {
@@ -88,6 +89,9 @@ Routine bind_basic_lstm(const Node& node) {
 }
 
 Routine bind_lstm(const Node& node) {
+  if (const std::optional<IntegerLstm> lstm = integer_lstm_of(node.graph, node.op)) {
+    return bind_integer_lstm(node, *lstm);
+  }
   return ir::is_basic_lstm(node.op) ? bind_basic_lstm(node) : bind_recurrence(node);
 }
 
@@ -182,7 +186,7 @@ std::span<const Kernel> recurrent_kernels() {
       {kLstm, kReals, bind_lstm},
       {kRnn, kFloats, bind_recurrence},
       {kSvdf, kReals, bind_svdf},
-      {kUnidirectionalSequenceLstm, kReals, bind_recurrence},
+      {kUnidirectionalSequenceLstm, kReals, bind_lstm},
       {kUnidirectionalSequenceRnn, kFloats, bind_recurrence},
   };
   return kKernels;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -47,7 +48,9 @@ W fold_over(const Walk& walk, const Walk::Offsets& start, const Elements<W>& ele
 template <typename W>
 Routine bind_reduce(const Node& node) {
   const int64_t count = node.shape().elements() / node.output().shape.elements();
-  const W divisor = node.op.kind == ir::OpKind::kMean ? std::max<int64_t>(count, 1) : 1;
+  // The mean of no real numbers is NaN, and of no integers 0.
+  const int64_t least_count = std::is_same_v<W, double> ? 0 : 1;
+  const W divisor = node.op.kind == ir::OpKind::kMean ? std::max(count, least_count) : 1;
   return {[divisor, fold = Fold<W>(folding_of(node.op.kind), node.input().type),
            kept = axes_walk(node, false), reduced = axes_walk(node, true),
            input = Elements<W>(node.input()),

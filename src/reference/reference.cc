@@ -18,9 +18,9 @@ std::span<const Kernel> kernels_of(ir::OpKind kind) {
     for (const auto family :
          {attention_kernels(), binary_kernels(), conversion_kernels(), convolution_kernels(),
           detection_kernels(), generating_kernels(), indexing_kernels(), joining_kernels(),
-          normalization_kernels(), pooling_kernels(), product_kernels(), recurrent_kernels(),
-          reduction_kernels(), reshaping_kernels(), slicing_kernels(), transform_kernels(),
-          unary_kernels()}) {
+          normalization_kernels(), pooling_kernels(), product_kernels(), random_kernels(),
+          recurrent_kernels(), reduction_kernels(), reshaping_kernels(), slicing_kernels(),
+          stablehlo_kernels(), transform_kernels(), unary_kernels()}) {
       for (const Kernel& kernel : family) all[kernel.kind].push_back(kernel);
     }
     return all;

@@ -166,7 +166,7 @@ std::span<const Kernel> unary_kernels() {
       {kLogistic, kReals, squashing_unary<real::logistic>},
       {kNeg, kReals, real_unary<real::negate>},
       {kNeg, kIntegers, integer_unary<wrapping_negate>},
-      {kRelu, kFloats | plain(DataType::kInt32), real_relu},
+      {kRelu, kFloats | (kIntegers & ~plain(DataType::kInt64)), real_relu},
       {kRelu, kQuantized, quantized_relu},
       {kRelu0To1, kFloats, real_relu},
       {kRelu0To1, kQuantized, quantized_relu},

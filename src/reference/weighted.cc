@@ -50,10 +50,13 @@ Weighted::Weighted(const Node& node, const Form& form, Scratch& scratch)
   }
   stage_.emplace(node.output(), fused_activation(node.op));
   is_wide_ = input.type == DataType::kInt16 && bias_type_ != DataType::kInt32;
-  for (const float scale : weights.quantization.scales) {
+  if (!ir::is_quantized(node.output())) {
     // A plain int32 output takes the sums as they are.
-    multipliers_.emplace_back(
-        ir::is_quantized(node.output()) ? scale_of(input) * scale / scale_of(node.output()) : 1);
+    multipliers_.emplace_back(1);
+    return;
+  }
+  for (const float scale : weights.quantization.scales) {
+    multipliers_.emplace_back(scale_of(input) * scale / scale_of(node.output()));
   }
 }
 

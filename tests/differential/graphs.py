@@ -22,6 +22,7 @@ TABLES = {
     "L2_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
+    **dict.fromkeys(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"], "Random"),
     **dict.fromkeys(["MEAN", "SUM"], "Reducer"),
     **{f"REDUCE_{name}": "Reducer" for name in ["ALL", "ANY", "MAX", "MIN", "PROD"]},
 }
@@ -60,6 +61,8 @@ class Graph:
         # How far from LiteRT's answer a float may be, relative to the largest, and a quantized one.
         self.tolerance, self.steps = 2e-5, 1
         self.trusts_reference = True
+        # Graphs 1, 2, ... of the model.
+        self.subgraphs = []
         # Whether it is one product of a float input and quantized weights.
         self.is_hybrid_product = False
 
@@ -149,7 +152,7 @@ class Graph:
         """Adds an operator and returns its first output. None is an input that is left out."""
         self.operators.append((name, inputs, outputs, intermediates, options))
         self.outputs = [t for t in self.outputs if t not in inputs] + list(outputs)
-        return outputs[0]
+        return outputs[0] if outputs else None
 
     def sample(self, tensor):
         dtype, shape = dtype_of(tensor.kind), tensor.shape
@@ -173,6 +176,13 @@ class Graph:
     def serialize(self):
         model = schema.ModelT()
         model.version, model.buffers, model.operatorCodes = 3, [schema.BufferT()], []
+        model.subgraphs = [graph.pack(model) for graph in [self, *self.subgraphs]]
+        builder = flatbuffers.Builder(4096)
+        is_circle = any(operator[0] in CIRCLE_CODES for operator in self.operators)
+        builder.Finish(model.Pack(builder), b"CIR0" if is_circle else b"TFL3")
+        return bytes(builder.Output())
+
+    def pack(self, model):
         graph = schema.SubGraphT()
         graph.tensors = [pack_tensor(t, f"t{i}", model) for i, t in enumerate(self.tensors)]
         graph.inputs, graph.outputs = self.indices(self.inputs), self.indices(self.outputs)
@@ -182,11 +192,7 @@ class Graph:
             operator.inputs, operator.outputs = self.indices(inputs), self.indices(outputs)
             operator.intermediates = self.indices(intermediates)
             graph.operators.append(operator)
-        model.subgraphs = [graph]
-        builder = flatbuffers.Builder(4096)
-        is_circle = any(operator[0] in CIRCLE_CODES for operator in self.operators)
-        builder.Finish(model.Pack(builder), b"CIR0" if is_circle else b"TFL3")
-        return bytes(builder.Output())
+        return graph
 
     def indices(self, tensors):
         return [-1 if tensor is None else self.tensors.index(tensor) for tensor in tensors]

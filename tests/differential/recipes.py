@@ -6,7 +6,16 @@ from dataclasses import dataclass
 
 from graphs import KINDS, Graph
 
-FAMILIES = ("elementwise", "indexing", "moving", "recurrent", "reducing", "weighted")
+FAMILIES = (
+    "elementwise",
+    "indexing",
+    "moving",
+    "recurrent",
+    "reducing",
+    "stablehlo",
+    "stateful",
+    "weighted",
+)
 
 
 @dataclass

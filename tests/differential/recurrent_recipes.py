@@ -15,7 +15,7 @@ class Cells:
         self.batch = g.between(1, 3)
         self.outer = [self.batch]
         if steps_axis is not None:
-            self.outer.insert(steps_axis, g.between(1, 4))
+            self.outer.insert(steps_axis, g.between(1, 60 if self.is_integer else 4))
         self.x = g.input(kind if self.is_integer else "float32", [*self.outer, g.between(1, 9)])
         if kind.startswith("hybrid"):
             # An input that rounds the other way at a tie stays in the state.
@@ -48,14 +48,16 @@ class Cells:
             source = g.fixed("qint16", 2**-10)
             biases = [norm and g.bias(units, source, norm) for norm in norms]
         projection = self.matrix(width, units) if projects else None
-        has_bias = projects and not self.is_integer and g.coin()
+        projection_bias = None
+        if projects and g.coin():
+            projection_bias = g.bias(width, self.x, projection)
         return [
             *weights,
             *recurrent,
             *peepholes,
             *biases,
             projection,
-            self.floats(width) if has_bias else None,
+            projection_bias,
         ]
 
     def options(self):
@@ -142,13 +144,13 @@ def lstm(g, op, kind, form, has_norms):
         [g.weights(norm_kind, [units], 1) if has else None for has in gates] if has_norms else []
     )
     if cells.is_integer:
-        # LiteRT's integer kernel reads the peepholes by the output's width, and clips the
-        # projection as if its zero point were 0.
-        peeps, options["proj_clip"] = peeps and not projects, 0.0
+        # LiteRT's integer kernel reads the peepholes by the output's width.
+        peeps, g.steps = peeps and not projects, 0
         state = g.tensor(kind, [cells.batch, width], reach=1, variable=True)
-        states = [state, g.fixed("qint16", 2**-11, 0, [cells.batch, units], variable=True)]
+        cell_scale = 2 ** -g.between(9, 15)
+        states = [state, g.fixed("qint16", cell_scale, 0, [cells.batch, units], variable=True)]
         intermediates = [g.fixed("qint16", 2**-11, 0, [0]) for _ in gates]
-        intermediates.append(g.tensor(kind, [0], reach=1) if projects else g.like(state, [0]))
+        intermediates.append(g.tensor(kind, [0], reach=1))
     else:
         states = [cells.state(width), cells.state(units)]
     operands = [cells.x, *cells.lstm(units, width, gates, peeps, projects, norms), *states, *norms]

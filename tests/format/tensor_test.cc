@@ -27,7 +27,7 @@ TEST(Tensors, RefusesNegativeAndOverflowingShapes) {
   }
 }
 
-TEST(Tensors, RefusesABufferOfAnotherSize) {
+TEST(Tensors, RefusesABufferThatIsTooShort) {
   const auto with_bytes = [](DataType type, size_t count) {
     Record model = constant_model(type, {5});
     set_data(model, 0, std::vector<uint8_t>(count));
@@ -35,9 +35,8 @@ TEST(Tensors, RefusesABufferOfAnotherSize) {
   };
   EXPECT_EQ(with_bytes(DataType::kFloat32, 19),
             "tensor 0 'w': float32[5] needs 20 bytes, but its buffer has 19");
-  EXPECT_THAT(with_bytes(DataType::kFloat32, 24), HasSubstr("needs 20 bytes"));
+  EXPECT_EQ(with_bytes(DataType::kFloat32, 24), "accepted");
   EXPECT_THAT(with_bytes(DataType::kInt4, 2), HasSubstr("int4[5] needs 3 bytes"));
-  EXPECT_THAT(with_bytes(DataType::kInt4, 5), HasSubstr("int4[5] needs 3 bytes"));
   EXPECT_EQ(with_bytes(DataType::kInt4, 3), "accepted");
 }
 
@@ -88,10 +87,10 @@ Record quantized_model(const ir::Shape& shape, const ir::Quantization& quantizat
   return model_record({{builder.finish({weights})}}, dialect);
 }
 
-TEST(Quantization, RefusesAScaleThatIsNotPositiveAndFinite) {
-  for (const float scale : {0.0f, -1.0f, INFINITY, NAN}) {
+TEST(Quantization, RefusesAScaleThatIsNegativeOrNotFinite) {
+  for (const float scale : {-1.0f, INFINITY, NAN}) {
     EXPECT_THAT(verdict(quantized_model({2}, {{1, scale}, {0, 0}})),
-                HasSubstr("a scale must be positive and finite"));
+                HasSubstr("a scale must be finite and not negative"));
   }
 }
 

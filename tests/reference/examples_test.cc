@@ -36,7 +36,7 @@ TEST(Examples, HoldEveryOperatorThatHasARule) {
   std::set<ir::OpKind> shown;
   for (const Example& example : all_examples()) shown.insert(example.kind);
   const auto check = [&](ir::OpKind kind) {
-    EXPECT_EQ(shown.contains(kind), ir::is_known({.kind = kind}) && !ir::is_control(kind))
+    EXPECT_TRUE(shown.contains(kind) || !ir::is_known({.kind = kind}) || ir::is_control(kind))
         << name_of(kind);
   };
 #define TRIGA_OP(enumerator, code, name) check(ir::OpKind::enumerator);

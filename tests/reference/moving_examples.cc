@@ -1,4 +1,8 @@
+#include <cmath>
+#include <numbers>
+
 #include "example.h"
+#include "ir/stablehlo.h"
 
 namespace triga::testing {
 namespace {
@@ -122,11 +126,65 @@ std::vector<Example> indexing_examples() {
   };
 }
 
+std::vector<Example> stablehlo_examples() {
+  using enum ir::OpKind;
+  return {
+      // The second slice is moved back from column 2.
+      {kStablehloGather,
+       {six(), i32({2, 2}, {0, 0, 1, 2})},
+       {f32({2, 2}, {1, 2, 5, 6})},
+       {{"offset_dims", Integers{1}},
+        {"collapsed_slice_dims", Integers{0}},
+        {"start_index_map", Integers{0, 1}},
+        {"index_vector_dim", 1},
+        {"slice_sizes", Integers{1, 2}}}},
+      // Half of each slice falls outside.
+      {kStablehloScatter,
+       {six(), i32({2, 2}, {0, -1, 1, 2}), f32({2, 2}, {10, 20, 30, 40})},
+       {f32({2, 3}, {21, 2, 3, 4, 5, 36})},
+       {{"update_window_dims", Integers{1}},
+        {"inserted_window_dims", Integers{0}},
+        {"scatter_dims_to_operand_dims", Integers{0, 1}},
+        {"index_vector_dim", 1},
+        {std::string(ir::kCombiner), static_cast<int64_t>(ir::Combiner::kAdd)}}},
+      {kStablehloPad,
+       {f32.of({1, 2, 3}), f32.scalar(9)},
+       {f32.of({9, 2, 9, 3, 9})},
+       {{"edge_padding_low", Integers{-1}},
+        {"edge_padding_high", Integers{1}},
+        {"interior_padding", Integers{1}}}},
+  };
+}
+
+/// With the inputs that they have in a prepared model.
+std::vector<Example> table_and_random_examples() {
+  using enum ir::OpKind;
+  const Literal seeds = i64.of({0, 0});
+  const Literal drawn = i64.scalar(0).variable();
+  // Philox's published answer for a key and counter of zeros starts 6627e8d5 e169c58d.
+  const double first = 0x27e8d5 * 0x1p-23, second = 0x69c58d * 0x1p-23;
+  const double normal = std::sqrt(-2 * std::log(first)) * std::sin(2 * std::numbers::pi * second);
+  return {
+      {kHashtableFind,
+       {i64.of({2, 5}), f32.of({20, 50}), i64.of({5, 3}), f32.scalar(-1)},
+       {f32.of({50, -1})}},
+      {kHashtableLookup,
+       {i32.of({5, 3}), i32.of({2, 5}), six()},
+       {f32({2, 3}, {4, 5, 6, 0, 0, 0}), u8.of({1, 0})}},
+      {kRandomUniform, {i32.of({2}), seeds, drawn}, {f32.of({first, second})}},
+      {kRandomStandardNormal, {i32.of({1}), seeds, drawn}, {f32.of({normal})}},
+      {kMultinomial,
+       {f32({1, 3}, {-HUGE_VAL, 0, -99}), i32.scalar(2), seeds, drawn},
+       {i64({1, 2}, {1, 1})}},
+  };
+}
+
 }  // namespace
 
 std::vector<Example> moving_examples() {
   std::vector<Example> examples = rearranging_examples();
-  for (const auto& more : {slicing_examples(), indexing_examples()}) {
+  for (const auto& more : {slicing_examples(), indexing_examples(), stablehlo_examples(),
+                           table_and_random_examples()}) {
     examples.insert(examples.end(), more.begin(), more.end());
   }
   return examples;

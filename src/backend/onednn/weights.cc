@@ -95,10 +95,13 @@ bool suits_integers(const ir::Graph& graph, const Layer& layer, bool exact_int8)
 }
 
 std::vector<float> integer_scales(const ir::Graph& graph, const Layer& layer, const Part& part) {
+  // The output's zero point is divided by the scale, and no int32 sum shows through this one.
+  constexpr float kLeastScale = 0x1p-40F;
   const float ratio = scale_of(graph.tensors[layer.input]) / scale_of(graph.tensors[layer.output]);
   std::vector<float> scales(part.window.output_channels);
   for (int i = 0; i < part.window.output_channels; ++i) {
-    scales[i] = ratio * scale_of(graph.input(*layer.op, 1), part.first_channel + i);
+    scales[i] =
+        std::max(ratio * scale_of(graph.input(*layer.op, 1), part.first_channel + i), kLeastScale);
   }
   return scales;
 }
