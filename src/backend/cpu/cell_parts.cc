@@ -40,7 +40,8 @@ std::vector<float> real_bias(const ir::Tensor& bias, double integer_scale) {
 }
 
 CellProduct::CellProduct(const Machine& machine, const ir::Graph& graph, const ir::Op& op,
-                         const std::vector<size_t>& weight_inputs, backend::WeightCache& cache)
+                         const std::vector<size_t>& weight_inputs, backend::WeightCache& cache,
+                         bool unscaled)
     : kernels_(machine.kernels) {
   const ir::Tensor& first = graph.input(op, weight_inputs[0]);
   depth_ = first.shape[1];
@@ -50,7 +51,8 @@ CellProduct::CellProduct(const Machine& machine, const ir::Graph& graph, const i
     rounds_asymmetrically_ = op.attributes.flag("asymmetric_quantize_inputs");
 
   std::vector<ir::Constant> sources;
-  std::string key = fmt::format("cpu cell {} {}", kernels_.lanes, to_string(first.shape));
+  std::string key =
+      fmt::format("cpu cell {} {} {}", kernels_.lanes, unscaled, to_string(first.shape));
   for (const size_t input : weight_inputs) {
     sources.push_back(graph.input(op, input).constant);
     key += quantization_key(graph.input(op, input));
@@ -58,7 +60,7 @@ CellProduct::CellProduct(const Machine& machine, const ir::Graph& graph, const i
   weights_ = cache.get<PackedWeights>(std::move(sources), key, [&] {
     std::vector<float> joined;
     for (const size_t input : weight_inputs) {
-      const Bytes values = floats_of(graph.input(op, input));
+      const Bytes values = floats_of(graph.input(op, input), unscaled);
       joined.insert(joined.end(), values.as<float>().begin(), values.as<float>().end());
     }
     return pack_floats(machine, joined.data(), {width_, 1, depth_});

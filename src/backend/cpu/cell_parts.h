@@ -44,8 +44,10 @@ std::vector<float> real_bias(const ir::Tensor& bias, double integer_scale);
 /// Vectors times one matrix, which is some of an operator's weights one below the other.
 class CellProduct {
  public:
+  /// If `unscaled`, the weights count in steps of their scale.
   CellProduct(const Machine& machine, const ir::Graph& graph, const ir::Op& op,
-              const std::vector<size_t>& weight_inputs, backend::WeightCache& cache);
+              const std::vector<size_t>& weight_inputs, backend::WeightCache& cache,
+              bool unscaled = false);
 
   /// Sets `count` vectors of sums to `bias` plus the products, or without one adds the products to
   /// them. `bias` is padded to whole vectors, and `room` holds the left side as floats.

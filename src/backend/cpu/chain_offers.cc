@@ -2,6 +2,7 @@
 
 #include "backend/cpu/chain/chain_kernel.h"
 #include "backend/cpu/family.h"
+#include "backend/cpu/long_sums.h"
 #include "backend/cpu/stages/lowering.h"
 #include "backend/cpu/stages/product.h"
 
@@ -112,6 +113,8 @@ std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& gr
 std::optional<double> offer_set(const Machine& machine, const ir::Graph& graph,
                                 const std::vector<ir::OpId>& ops,
                                 std::vector<backend::Offer>& offers) {
+  const auto is_too_long = [&](ir::OpId op) { return has_long_sums(graph, graph.ops[op]); };
+  if (std::any_of(ops.begin(), ops.end(), is_too_long)) return {};
   std::optional<double> weight_bytes;
   for (const Variation& variation : variations_of(machine, graph, ops)) {
     std::optional<Chain> chain = lower_chain(machine, graph, ops, variation);

@@ -6,8 +6,9 @@
 namespace triga::cpu {
 namespace {
 
-constexpr const Family* kFamilies[] = {&kMovement, &kIndexedPools, &kSpectra, &kLstms,
-                                       &kSvdfs,    &kArgExtremes,  &kChains,  &kGeneralProducts};
+constexpr const Family* kFamilies[] = {&kMovement,    &kIndexedPools, &kSpectra,
+                                       &kLongSums,    &kLstms,        &kSvdfs,
+                                       &kArgExtremes, &kChains,       &kGeneralProducts};
 
 class CpuBackend : public backend::Backend {
  public:

@@ -29,6 +29,8 @@ extern const Family kMovement;
 extern const Family kIndexedPools;
 /// The real Fourier transform, and the magnitudes of its result.
 extern const Family kSpectra;
+/// Convolutions and products of int16 whose sums float32 cannot hold.
+extern const Family kLongSums;
 extern const Family kLstms;
 extern const Family kSvdfs;
 /// ARG_MAX and ARG_MIN.

@@ -16,18 +16,18 @@ constexpr std::string_view kMagnitudes = "magnitudes";
 class FourierKernel : public backend::Kernel {
  public:
   FourierKernel(const Machine& machine, const ir::Graph& graph, const backend::Offer& offer)
-      : kernels_(machine.kernels), scratch_bytes_(offer.thread_scratch) {
+      : kernels_(machine.kernels), scratch_bytes_(round_up(offer.thread_scratch, kAlignment)) {
     const ir::Op& op = graph.ops[offer.ops[0]];
     const ir::Shape& shape = graph.input(op).shape;
     const auto length = static_cast<int>(ir::integers_of(graph.input(op, 1))[1]);
     rows_ = shape.elements(0, shape.rank() - 2);
-    reversed_.resize(length);
-    for (int i = 1; i < length; ++i) reversed_[i] = reversed_[i / 2] / 2 + i % 2 * (length / 2);
+    reversed_.resize(length / 2);
+    for (int i = 1; i < length / 2; ++i) reversed_[i] = reversed_[i / 2] / 2 + i % 2 * (length / 4);
     for (int i = 0; i < length / 2; ++i) {
       const double angle = -2 * std::numbers::pi * i / length;
-      roots_.insert(roots_.end(),
-                    {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
+      roots_.insert(roots_.end(), {std::cos(angle), std::sin(angle)});
     }
+    roots_.insert(roots_.end(), {-1.0, 0.0});
     job_ = {.row_floats = shape.elements(shape.rank() - 2, shape.rank()),
             .given = std::min(shape.back(), length),
             .length = length,
@@ -36,11 +36,12 @@ class FourierKernel : public backend::Kernel {
   }
 
   void run(const backend::Launch& launch) const override {
-    launch.threads.run(ceil_div(rows_, kernels_.lanes), [&](size_t slice, int thread) {
-      const int64_t first = static_cast<int64_t>(slice) * kernels_.lanes;
+    const int lanes = kernels_.lanes / 2;
+    launch.threads.run(ceil_div(rows_, lanes), [&](size_t slice, int thread) {
+      const int64_t first = static_cast<int64_t>(slice) * lanes;
       simd::Fourier job = job_;
       job.from = launch.inputs[0].as<float>() + first * job.row_floats;
-      job.rows = static_cast<int>(std::min<int64_t>(kernels_.lanes, rows_ - first));
+      job.rows = static_cast<int>(std::min<int64_t>(lanes, rows_ - first));
       job.work = launch.thread_scratch.as<std::byte>() + thread * scratch_bytes_;
       job.to = launch.outputs[0].as<float>() + first * (job.length + 2);
       kernels_.fourier(job);
@@ -52,7 +53,7 @@ class FourierKernel : public backend::Kernel {
   size_t scratch_bytes_;
   int64_t rows_ = 0;
   std::vector<int> reversed_;
-  std::vector<float> roots_;
+  std::vector<double> roots_;
   simd::Fourier job_;
 };
 
@@ -96,10 +97,11 @@ void offer_spectrum(const Machine& machine, const ir::Topology& topology, ir::Op
   backend::Offer& offer =
       offers.emplace_back(backend::make_offer(graph, {id}, std::string(kFourier)));
   const auto groups =
-      static_cast<double>(ceil_div(input.shape.elements(0, input.shape.rank() - 2), lanes));
-  offer.estimate_us = groups * lengths[1] * (3 * lanes + 4 * std::log2(lengths[1])) / kCyclesPerUs;
+      static_cast<double>(ceil_div(input.shape.elements(0, input.shape.rank() - 2), lanes / 2));
+  offer.estimate_us =
+      groups * lengths[1] * (1.5 * lanes + 2 * std::log2(lengths[1])) / kCyclesPerUs;
   offer.max_threads = threads_for(offer.estimate_us, groups);
-  offer.thread_scratch = 2 * lengths[1] * lanes * sizeof(float);
+  offer.thread_scratch = lengths[1] * lanes * sizeof(float);
 }
 
 std::unique_ptr<backend::Kernel> prepare_spectrum(const Machine& machine, const ir::Graph& graph,

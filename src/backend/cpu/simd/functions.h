@@ -22,7 +22,7 @@ TRIGA_INLINE F32 polynomial(F32 x, float c0, Rest... rest) {
   }
 }
 
-/// 2^x as power * (1 + excess), for x in [-127, 127]. The power of -127 is 0.
+/// 2^x as power * (1 + excess), for x in [-127, 128]. The power of -127 is 0, and of 128 infinite.
 struct SplitPower {
   F32 power;
   F32 excess;
@@ -58,19 +58,20 @@ TRIGA_INLINE F32 expm1(F32 x) {
   return fma(split.power, split.excess, split.power - 1.0F);
 }
 
-/// For finite x of at least 1.
+/// For x of at least 1.
 TRIGA_INLINE F32 reciprocal(F32 x) {
 #if defined(__AVX512F__)
   const F32 rough = _mm512_rcp14_ps(x);
-  return fma(fma(-x, rough, splat(1)), rough, rough);
+  return rough == 0.0F ? rough : fma(fma(-x, rough, splat(1)), rough, rough);
 #else
   return 1.0F / x;
 #endif
 }
 
 TRIGA_INLINE F32 logistic(F32 x) {
-  const SplitPower split = split_exp2(clamp(x * -kLog2E, -127, 126));
-  return reciprocal(fma(split.power, split.excess, split.power + 1.0F));
+  // The result must reach 0, or x times it would grow again towards the lowest float.
+  const SplitPower split = split_exp2(clamp(x * -kLog2E, -127, 128));
+  return reciprocal(fma(split.power, split.excess + 1.0F, splat(1)));
 }
 
 TRIGA_INLINE F32 tanh(F32 x) {

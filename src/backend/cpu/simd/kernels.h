@@ -2,6 +2,7 @@
 
 #include "backend/cpu/simd/jobs/block_gemm.h"
 #include "backend/cpu/simd/jobs/depthwise.h"
+#include "backend/cpu/simd/jobs/exact.h"
 #include "backend/cpu/simd/jobs/fourier.h"
 #include "backend/cpu/simd/jobs/gemm.h"
 #include "backend/cpu/simd/jobs/integer_winograd.h"
@@ -70,6 +71,8 @@ struct Kernels {
   bool (*unpool)(const IndexedPool&);
   void (*resize)(const Resize&);
   void (*fourier)(const Fourier&);
+  void (*integer_lstm_step)(const IntegerLstmStep&);
+  void (*wide_dots)(const WideDots&);
   void (*magnitudes)(const float* complex, float* to, int count);
   void (*reduce_channels)(const Reduce&);
   void (*reduce_pixels)(const Reduce&);

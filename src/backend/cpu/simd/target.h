@@ -95,6 +95,8 @@ void pool(const Pool& job);
 void pool_with_taps(const IndexedPool& job);
 bool unpool(const IndexedPool& job);
 void fourier(const Fourier& job);
+void integer_lstm_step(const IntegerLstmStep& job);
+void wide_dots(const WideDots& job);
 void magnitudes(const float* complex, float* to, int count);
 void resize(const Resize& job);
 void reduce_channels(const Reduce& job);

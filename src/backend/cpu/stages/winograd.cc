@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
-#include <cstring>
+#include <cmath>
+#include <mutex>
 
 #include "backend/cpu/simd/cook_toom.h"
 #include "backend/cpu/stages/product.h"
@@ -80,6 +81,7 @@ class WinogradStage : public FilterStage {
         fmt::format("cpu {} {} {} {}", name(), chain.machine.kernels.lanes, to_string(tensor.shape),
                     quantization_key(tensor)),
         [&] { return pack(chain.machine); });
+    machine_ = &chain.machine;
     prepare_epilogue(chain, false);
   }
 
@@ -129,13 +131,17 @@ class WinogradStage : public FilterStage {
            static_cast<ptrdiff_t>(kAlignment);
   }
 
+  PackedWeights pack_direct(const Machine& machine) const {
+    const Bytes values = floats_of(*filter().weights, filter().numerics == Numerics::kQuantized);
+    return pack_floats(
+        machine, values.as<float>().data(),
+        {window_.output_channels, form_.height * form_.width, window_.input_channels});
+  }
+
   /// For each block, for each position, the block's vectors as simd::Gemm takes them.
   AlignedBuffer pack(const Machine& machine) const {
     const int taps = form_.height * form_.width;
-    const Bytes values = floats_of(*filter().weights, filter().numerics == Numerics::kQuantized);
-    const PackedWeights direct =
-        pack_floats(machine, values.as<float>().data(),
-                    {window_.output_channels, taps, window_.input_channels});
+    const PackedWeights direct = pack_direct(machine);
     const simd::CookToom along_y = simd::cook_toom(form_.tile_height, form_.height);
     const simd::CookToom along_x = simd::cook_toom(form_.tile_width, form_.width);
     const size_t plane = size_t{1} * window_.input_channels * machine.kernels.lanes;
@@ -179,8 +185,64 @@ class WinogradStage : public FilterStage {
     for (int y = rows.begin; y < rows.end; y += form_.tile_height) {
       job.row_count = std::min(form_.tile_height, rows.end - y);
       for (int j = 0; j < job.row_count; ++j) lines[j] = destination(frame, y + j);
-      form_.output(job);
+      if (is_finite(job.tiles)) {
+        form_.output(job);
+      } else {
+        for (int j = 0; j < job.row_count; ++j) convolve_directly(frame, y + j, channels);
+      }
       job.tiles.data += tiles.count * tiles.tile_stride;
+    }
+  }
+
+  /// A NaN or infinity among a tile's inputs spreads to all of its results. It reaches every
+  /// channel of the first, second or last position along each axis, so those are all that need a
+  /// look.
+  bool is_finite(const simd::WinogradTiles& sums) const {
+    if (filter().is_quantized()) return true;
+    const auto next = [](int point, int points) { return point == 1 ? points - 1 : point + 1; };
+    float total = 0;
+    for (int j = 0; j < points_y_; j = next(j, points_y_)) {
+      for (int i = 0; i < points_x_; i = next(i, points_x_)) {
+        const std::byte* at = sums.data + (j * points_x_ + i) * sums.position_stride;
+        float position_total = 0;
+        for (int tile = 0; tile < sums.count; ++tile, at += sums.tile_stride) {
+          position_total += *reinterpret_cast<const float*>(at);
+        }
+        total += position_total;
+      }
+    }
+    return std::isfinite(total);
+  }
+
+  /// One row by the definition, a pixel at a time. Its weights are packed when it is first needed,
+  /// which on finite data is never.
+  void convolve_directly(const Frame& frame, int y, Span channels) const {
+    std::call_once(has_direct_weights_, [&] {
+      direct_weights_ = pack_direct(*machine_);
+      zero_pixel_.resize(window_.input_channels * sizeof(float));
+    });
+    const std::byte* taps[simd::kMaxWinogradPoints * simd::kMaxWinogradPoints];
+    simd::GemmRun run{taps, destination(frame, y), nullptr, 1};
+    const simd::Gemm job{.weights = direct_weights_.data.data(),
+                         .vector_stride = direct_weights_.vector_stride,
+                         .segments = form_.height * form_.width,
+                         .steps = window_.input_channels,
+                         .columns = channels,
+                         .epilogue = epilogue(),
+                         .runs = &run,
+                         .run_count = 1};
+    for (int x = 0; x < window_.x.output; ++x) {
+      for (int tap = 0; tap < job.segments; ++tap) {
+        const int row = y - window_.y.pad + tap / form_.width;
+        const int column = x - window_.x.pad + tap % form_.width;
+        const bool is_inside =
+            row >= 0 && row < window_.y.input && column >= 0 && column < window_.x.input;
+        taps[tap] = is_inside ? frame[input].row(row) + column * frame[input].value->pitch
+                              : zero_pixel_.data();
+      }
+      frame.kernels.gemm_float(job);
+      run.to.data += job.epilogue.pitch;
+      if (run.to.residual != nullptr) run.to.residual += job.epilogue.residual_pitch;
     }
   }
 
@@ -193,6 +255,10 @@ class WinogradStage : public FilterStage {
   int block_vectors_ = 1;
   int block_channels_ = 1;
   std::shared_ptr<const AlignedBuffer> packed_;
+  const Machine* machine_ = nullptr;
+  mutable std::once_flag has_direct_weights_;
+  mutable PackedWeights direct_weights_;
+  mutable std::vector<std::byte> zero_pixel_;
 };
 
 }  // namespace

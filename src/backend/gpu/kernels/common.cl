@@ -62,7 +62,7 @@ INLINE float4 combine4(int combine, float4 a, float4 b) {
 
 INLINE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
 INLINE float swish(float x) { return x * logistic(x); }
-INLINE float hard_swish(float x) { return x * smaller(larger(x + 3.0f, 0.0f), 6.0f) * (1.0f / 6); }
+INLINE float hard_swish(float x) { return x * (smaller(larger(x + 3.0f, 0.0f), 6.0f) * (1.0f / 6)); }
 INLINE float gelu(float x) { return 0.5f * x * erfc(x * -0.70710678f); }
 INLINE float gelu_tanh(float x) { return x * logistic(1.5957691f * (x + 0.044715f * x * x * x)); }
 INLINE float elu(float x) { return x < 0.0f ? expm1(x) : x; }
