@@ -10,6 +10,7 @@
 #include "ir/types.h"
 #include "ir/work.h"
 #include "reference/error_bounds.h"
+#include "reference/integer_lstm.h"
 #include "reference/values.h"
 
 namespace triga::api {
@@ -30,6 +31,7 @@ constexpr FloatError kHalfError{4e-3, 1e-3};
 constexpr double kSingleEpsilon = 0x1p-23;
 constexpr double kHalfEpsilon = 0x1p-10;
 constexpr double kBFloat16Epsilon = 0x1p-7;
+constexpr double kLongestHalfSum = 32;
 
 /// The type of a tensor's numbers, of which a complex element has two.
 DataType part_type(DataType type) {
@@ -57,12 +59,6 @@ double largest_finite(const std::vector<double>& numbers) {
     if (std::isfinite(number)) largest = std::max(largest, std::abs(number));
   }
   return largest;
-}
-
-/// An integer LSTM is defined to the bit, and a step of error in its state grows from run to run.
-bool is_integer_lstm(const ir::Graph& graph, const ir::Op& op) {
-  return (op.kind == ir::OpKind::kLstm || op.kind == ir::OpKind::kUnidirectionalSequenceLstm) &&
-         graph.input(op).type == DataType::kInt8;
 }
 
 /// The addresses of an operator's inputs. Its constants join `tensors`.
@@ -147,7 +143,8 @@ Expectation::Expectation(const ir::Graph& graph, const backend::Offer& offer, Te
 }
 
 /// Each term of a sum is rounded, and so is each partial sum, whose errors add up like a random
-/// walk. A hybrid product may also round its input.
+/// walk. A float16 kernel moves its sum to float32 after a few terms. A hybrid product may also
+/// round its input.
 Expectation::Margins Expectation::product_margins(const ir::Op& op) const {
   Tensors operands = wanted_;
   const std::vector<void*> inputs = addresses_of(graph_, op, operands);
@@ -159,10 +156,11 @@ Expectation::Margins Expectation::product_margins(const ir::Op& op) const {
     if (!half_precision_) return margins;
   }
   const double epsilon = half_precision_ ? kHalfEpsilon : kSingleEpsilon;
-  const double depth = ir::work_of(graph_, op).macs / static_cast<double>(results.size());
+  double depth = ir::work_of(graph_, op).macs / static_cast<double>(results.size());
+  if (half_precision_) depth = std::min(depth, kLongestHalfSum);
   const std::vector<float> terms = reference::term_magnitudes(graph_, op, inputs);
   for (size_t i = 0; i < margins.size(); ++i) {
-    margins[i] += epsilon * (2 * terms[i] + std::sqrt(depth) * std::abs(results[i]));
+    margins[i] += epsilon * (terms[i] + std::sqrt(depth) * std::abs(results[i]));
   }
   return margins;
 }
@@ -242,7 +240,8 @@ std::optional<std::string> Expectation::fault_in(ir::TensorId id, const Bytes& v
   const ir::Op& last = graph_.ops[offer_.ops.back()];
   const std::vector<double> got = stored_numbers(tensor, value);
   const std::vector<double> wanted = stored_numbers(tensor, wanted_.at(id));
-  Margins margins(wanted.size(), is_integer_lstm(graph_, last) ? 0 : 1);
+  // An integer LSTM is defined to the bit, and a step of error in its state grows from run to run.
+  Margins margins(wanted.size(), reference::integer_lstm_of(graph_, last) ? 0 : 1);
   if (holds_floats(tensor)) {
     FloatError error = half_precision_ || bits_of(tensor.type) == 16 ? kHalfError : kSingleError;
     if (tensor.type == DataType::kBFloat16) error.of_value = 2 * kBFloat16Epsilon;

@@ -1,1 +1,1 @@
-triga_test(api USES api test_model_writer test_simulated LIBRARIES nlohmann_json::nlohmann_json)
+triga_test(api USES api test_kernel_harness test_model_writer test_simulated LIBRARIES nlohmann_json::nlohmann_json)
