@@ -18,6 +18,7 @@ void resize_cases(Cases& cases);
 void elementwise_cases(Cases& cases);
 void reduction_cases(Cases& cases);
 void movement_cases(Cases& cases);
+void edge_cases(Cases& cases);
 void audio_cases(Cases& cases);
 void block_cases(Cases& cases);
 void transformer_cases(Cases& cases);

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "ir/work.h"
+#include "kernels/expected_algorithms.h"
 #include "kernels/families.h"
 #include "kernels/subjects.h"
 #include "triga/error.h"
@@ -32,6 +33,7 @@ constexpr Family kFamilies[] = {
     {"elementwise", elementwise_cases},
     {"reduction", reduction_cases},
     {"movement", movement_cases},
+    {"edge", edge_cases},
     {"audio", audio_cases},
     {"block", block_cases},
     {"transformer", transformer_cases},
@@ -92,9 +94,21 @@ class FamilyTest : public ::testing::Test {
     ASSERT_FALSE(cases.all().empty() && cases.errors().empty());
     std::vector<std::string> failures = cases.errors();
     Checker checker(*backend, subject_.duty, subject_.epsilon);
+    bool is_whole = true;
     for (const Case& checked : cases.all()) {
-      if (is_too_large(checked)) continue;
+      if (is_too_large(checked)) {
+        is_whole = false;
+        continue;
+      }
       for (std::string& failure : checker.check(checked)) failures.push_back(std::move(failure));
+    }
+    // Another seed, or a part of the cases, need not meet them all.
+    if (is_whole && ::testing::GTEST_FLAG(random_seed) == 0) {
+      const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
+      for (const std::string& lost :
+           algorithms_not_met(test.test_suite_name(), test.name(), checker.algorithms())) {
+        ADD_FAILURE() << "no offer had '" << lost << "', which expected_algorithms.cc lists";
+      }
     }
     for (size_t i = 0; i < std::min(failures.size(), kMostFailuresShown); ++i) {
       ADD_FAILURE() << failures[i] << "\n(failure " << i + 1 << " of " << failures.size() << ")";

@@ -180,8 +180,8 @@ Tolerance own_tolerance(const ir::Graph& graph, const ir::Op& op, const Values& 
                         Arithmetic arithmetic) {
   const ir::Tensor& output = graph.output(op);
   if (ir::is_quantized(output)) {
-    // A result that is a step off is read again.
-    if (is_recurrent(op.kind)) return {2};
+    // An integer LSTM is defined to the bit.
+    if (is_recurrent(op.kind)) return {};
     const bool rescales = std::any_of(op.inputs.begin(), op.inputs.end(), [&](ir::TensorId id) {
       return id != ir::kNoTensor && ir::is_quantized(graph.tensors[id]) &&
              graph.tensors[id].quantization != output.quantization;
