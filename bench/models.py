@@ -45,7 +45,7 @@ def multiply_adds(kind: int, inputs: list[Any], output: Any, operator: Any) -> i
 
 
 class ModelFile:
-    """Describes the first subgraph."""
+    """Describes the first subgraph, with the composite operators that PyTorch's exports have."""
 
     def __init__(self, path: Path) -> None:
         self._model = schema.Model.GetRootAs(path.read_bytes(), 0)
@@ -61,15 +61,25 @@ class ModelFile:
     def work(self) -> dict[str, int]:
         """Multiply-adds of convolutions and matrix products, by the arithmetic that they use."""
         total = {"float32": 0, "int8": 0}
-        for index in range(self._graph.OperatorsLength()):
-            operator = self._graph.Operators(index)
+        self._add_work(self._graph, total)
+        return total
+
+    def _add_work(self, graph: Any, total: dict[str, int]) -> None:
+        for index in range(graph.OperatorsLength()):
+            operator = graph.Operators(index)
             if operator.OutputsLength() == 0:
                 continue
             code = self._model.OperatorCodes(operator.OpcodeIndex())
             kind = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+            if kind == schema.BuiltinOperator.STABLEHLO_COMPOSITE:
+                options, table = schema.StableHLOCompositeOptions(), operator.BuiltinOptions2()
+                options.Init(table.Bytes, table.Pos)
+                self._add_work(self._model.Subgraphs(options.DecompositionSubgraphIndex()), total)
+                continue
             reads = [operator.Inputs(i) for i in range(operator.InputsLength())]
-            inputs = [self._graph.Tensors(i) for i in reads if i >= 0]
-            output = self._graph.Tensors(operator.Outputs(0))
-            arithmetic = "int8" if output.Type() in BYTE_TYPES else "float32"
-            total[arithmetic] += multiply_adds(kind, inputs, output, operator)
-        return total
+            inputs = [graph.Tensors(i) for i in reads if i >= 0]
+            output = graph.Tensors(operator.Outputs(0))
+            # With 8-bit weights, float inputs are rounded to 8 bits too.
+            has_bytes = any(tensor.Type() in BYTE_TYPES for tensor in inputs)
+            is_int8 = has_bytes and output.Type() != schema.TensorType.INT16
+            total["int8" if is_int8 else "float32"] += multiply_adds(kind, inputs, output, operator)
