@@ -345,12 +345,28 @@ void gather(const std::byte* from, std::byte* to, const Tile& shared) {
   }
 }
 
+/// Dense rows of at least a line, each of which repeats one element.
+template <int kBytes>
+void repeat(const std::byte* from, std::byte* to, const Tile& shared) {
+  const Tile tile = shared;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    std::byte line[kLine];
+    for (int at = 0; at < kLine; at += kBytes)
+      std::memcpy(line + at, from + row * tile.from_row, kBytes);
+    for_each_block<kLine>(tile.columns * kBytes, [&](int64_t at) {
+      std::memcpy(to + row * tile.to_row + at, line, kLine);
+    });
+  }
+}
+
 inline Kernel scalar_move(const Tile& tile) {
+  const bool repeats =
+      tile.from_column == 0 && tile.to_column == tile.bytes && tile.columns * tile.bytes >= kLine;
   switch (tile.bytes) {
-    case 1: return gather<1>;
-    case 2: return gather<2>;
-    case 4: return gather<4>;
-    default: return gather<8>;
+    case 1: return repeats ? repeat<1> : gather<1>;
+    case 2: return repeats ? repeat<2> : gather<2>;
+    case 4: return repeats ? repeat<4> : gather<4>;
+    default: return repeats ? repeat<8> : gather<8>;
   }
 }
 

@@ -89,12 +89,12 @@ TEST(CpuOffers, ATransposedConvolutionIsNeverAResidualInsideAChain) {
   EXPECT_THAT(whole_offers(b.finish({b.op(kAdd, {direct, transposed})})), IsEmpty());
 }
 
-TEST(CpuOffers, ARefusalNamesTheOperatorAndType) {
+TEST(CpuOffers, ARefusalNamesTheForm) {
   GraphBuilder b;
-  const ir::TensorId x = b.input({4}, DataType::kInt32);
+  const ir::TensorId x = b.input({4}, DataType::kFloat64);
   const ir::Graph graph = b.finish({b.op(kAdd, {x, x})});
   EXPECT_EQ(cpu::make_backend(Isa::kBaseline)->offer(ir::Topology(graph), 0).refusal,
-            "no kernel for this form of ADD in int32");
+            "no kernel for ADD of float64[4], float64[4] to float64[4]");
 }
 
 }  // namespace

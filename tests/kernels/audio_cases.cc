@@ -37,6 +37,33 @@ void add_svdfs(Cases& cases, const std::string& label, DataType weights) {
   });
 }
 
+void add_plain_cells(Cases& cases, const std::string& label, DataType weights) {
+  for (const OpKind kind : {kRnn, kUnidirectionalSequenceRnn, kBidirectionalSequenceRnn, kGru}) {
+    cases.add(label + std::string(name_of(kind)), 3, [&](Net& net) {
+      net.store_weights_as({weights, false});
+      const int batch = net.between(1, 3), steps = net.between(4, 6), depth = any_channels(net);
+      const bool time_major = net.between(0, 1) == 1;
+      const ir::Shape all{time_major ? steps : batch, time_major ? batch : steps, depth};
+      std::vector<Id> inputs = {net.input(kind == kRnn ? ir::Shape{batch, depth} : all)};
+      for (int cell = 0; cell < (kind == kBidirectionalSequenceRnn ? 2 : 1); ++cell) {
+        const int units = any_channels(net), sums = kind == kGru ? 3 * units : units;
+        inputs.push_back(net.weights({sums, depth}, 0, 4 * depth));
+        if (kind == kGru) inputs.push_back(net.constant({sums}));
+        inputs.push_back(net.weights({sums, units}, 0, 4 * units));
+        inputs.push_back(net.constant({sums}));
+        inputs.push_back(kind == kGru ? net.constant({batch, units})
+                                      : net.variable({batch, units}, DataType::kFloat32, {}));
+      }
+      const Activation activation = net.one_of({Activation::kTanh, Activation::kRelu});
+      net.op(kind, inputs,
+             {{"time_major", time_major},
+              {"merge_outputs", kind == kBidirectionalSequenceRnn},
+              {"return_sequences", net.between(0, 1)},
+              {"fused_activation_function", static_cast<int64_t>(activation)}});
+    });
+  }
+}
+
 void add_spectra(Cases& cases) {
   for (const int length : {1, 2, 4, 8, 16, 32, 64, 256, 512}) {
     cases.add("spectrum", [&](Net& net) {
@@ -74,6 +101,8 @@ void audio_cases(Cases& cases) {
   if (!cases.is_float()) return;
   add_lstms(cases, "hybrid LSTM", DataType::kInt8);
   add_svdfs(cases, "hybrid SVDF", DataType::kInt8);
+  add_plain_cells(cases, "", DataType::kFloat32);
+  add_plain_cells(cases, "hybrid ", DataType::kInt8);
   add_spectra(cases);
 }
 

@@ -50,6 +50,11 @@ void add_padding(Cases& cases) {
     const Id value = net.constant({}, -4, 4);
     net.move(kPadv2, {net.input_like(value, shape), any_paddings(net, shape, 2), value});
   });
+  cases.add("fill", [](Net& net) { net.move(kFill, {net.integers({3, 70}), net.input({})}); });
+  cases.add("dilate", [](Net& net) {
+    const Id x = net.input({3, 1, 5});
+    net.move(kDilate, {x, net.integers({2, 3, 3}), net.input_like(x, {})});
+  });
   cases.add("mirror", 3, [](Net& net) {
     const ir::Shape shape = any_shape(net, 3);
     net.move(kMirrorPad, {net.input(shape), any_paddings(net, shape, 2)},
@@ -96,13 +101,47 @@ void add_slices(Cases& cases) {
     const int axis = net.between(0, 2);
     net.split(kUnpack, {net.input({3, 3, 3, 5})}, {{"num", 3}, {"axis", axis}}, 3);
   });
-  cases.add("gather", 4, [](Net& net) {
+  cases.add("update a slice", 6, [](Net& net) {
+    const ir::Shape shape = any_shape(net);
+    ir::Shape part;
+    for (const int dim : shape) part.push_back(net.one_of({dim, net.between(1, dim)}));
+    const Id whole = net.input(shape);
+    const DataType index = net.one_of({DataType::kInt32, DataType::kInt64});
+    net.move(kDynamicUpdateSlice,
+             {whole, net.input_like(whole, part), net.input_of(index, {shape.rank()}, -2, 6)});
+  });
+}
+
+void add_gathers(Cases& cases) {
+  const auto indices = [](Net& net, const ir::Shape& shape, int limit) {
+    return net.input_of(net.one_of({DataType::kInt32, DataType::kInt64}), shape, 0, limit - 1);
+  };
+  cases.add("gather", 6, [&](Net& net) {
     const ir::Shape shape = any_shape(net);
     const int axis = net.one_of({0, net.between(0, shape.rank() - 1)});
-    net.move(kGather,
-             {net.input(shape), net.input_of(DataType::kInt32, {2, 5}, 0, shape[axis] - 1)},
-             {{"axis", axis}});
+    net.move(kGather, {net.input(shape), indices(net, {2, 5}, shape[axis])}, {{"axis", axis}});
   });
+  cases.add("gather in batches", 2, [&](Net& net) {
+    net.move(kGather, {net.input({3, 2, 7, any_channels(net)}), indices(net, {3, 300}, 7)},
+             {{"axis", 2}, {"batch_dims", 1}});
+  });
+  cases.add("gather by tuples", 3, [&](Net& net) {
+    net.move(kGatherNd, {net.input({4, 5, 6}), indices(net, {2, 7, net.between(1, 3)}, 4)});
+  });
+  cases.add("embed", [&](Net& net) {
+    net.move(kEmbeddingLookup, {indices(net, {9}, 20), net.constant({20, any_channels(net)})});
+  });
+  if (!cases.is_float()) return;
+  for (const WeightFormat format : {WeightFormat{DataType::kInt8},
+                                    {DataType::kUInt8, false},
+                                    {DataType::kInt4},
+                                    {DataType::kInt4, false, 32}}) {
+    cases.add("embed from a quantized table", 2, [&](Net& net) {
+      net.store_weights_as(format);
+      const int width = format.block_size > 0 ? 96 : net.one_of({33, 600});
+      net.op(kEmbeddingLookup, {indices(net, {9}, 20), net.weights({20, width}, 0, 1)});
+    });
+  }
 }
 
 void add_reorderings(Cases& cases) {
@@ -131,6 +170,19 @@ void add_reorderings(Cases& cases) {
   cases.add("tile", [](Net& net) {
     net.move(kTile, {net.input({2, 1, 5}), net.integers({2, 3, 2})});
   });
+  cases.add("broadcast", 3, [](Net& net) {
+    const int channels = net.one_of({3, 70});
+    net.move(kBroadcastTo,
+             {net.input({3, 1, net.one_of({1, channels})}), net.integers({2, 3, 4, channels})});
+  });
+  cases.add("reverse", 3, [](Net& net) {
+    net.move(kReverseV2, {net.input({3, 4, 9}), net.integers({net.between(0, 2)})});
+  });
+  cases.add("space to batch and back", 2, [](Net& net) {
+    const Id blocks = net.integers({2, 3}), edges = net.integers({2, 2}, {1, 0, 2, 3});
+    const Id blocked = net.move(kSpaceToBatchNd, {net.input({2, 5, 7, 3}), blocks, edges});
+    net.move(kBatchToSpaceNd, {blocked, blocks, edges});
+  });
 }
 
 }  // namespace
@@ -151,6 +203,7 @@ void movement_cases(Cases& cases) {
   });
   add_padding(cases);
   add_slices(cases);
+  add_gathers(cases);
   add_reorderings(cases);
 }
 

@@ -5,6 +5,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/registry/registry.h"
 #include "ir/types.h"
+#include "kernels/cpu_gaps.h"
 
 namespace triga::testing {
 namespace {
@@ -19,9 +20,7 @@ bool is_ordinary_layer(const ir::Graph& graph, const ir::Op& op) {
 }
 
 bool is_cpu_duty(const ir::Graph& graph, const ir::Op& op) {
-  const bool is_wide_layer =
-      op.kind == ir::OpKind::kConv2D && graph.input(op).type == DataType::kInt16;
-  return is_wide_layer || is_ordinary_layer(graph, op);
+  return excuse_for_cpu(graph, op).empty();
 }
 
 bool is_float_convolution(const ir::Graph& graph, const ir::Op& op) {

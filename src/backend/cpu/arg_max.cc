@@ -1,37 +1,27 @@
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
-#include "backend/cpu/family.h"
-#include "base/math.h"
-#include "ir/parameters.h"
+#include "backend/cpu/arrays.h"
+#include "backend/cpu/operator_kernel.h"
 
-// ARG_MAX and ARG_MIN. Many lines are searched side by side, which needs no branch.
+// ARG_MAX and ARG_MIN. Short or strided lines are searched many side by side, which needs no
+// branch. Along a long dense one, a vector search skips to the next value that beats the best.
 namespace triga::cpu {
 namespace {
 
-constexpr std::string_view kArgExtreme = "arg_extreme";
 constexpr int kLinesAtOnce = 32;
 
-/// The input as [outer, size, inner], searched along `size`.
+/// The lines of [outer, size, inner] along `size`, in groups whose lines are equally far apart.
 struct Lines {
-  Lines(const ir::Graph& graph, const ir::Op& op) {
-    const ir::Shape& shape = graph.input(op).shape;
-    const int64_t given = ir::integers_of(graph.input(op, 1)).front();
-    const auto axis = static_cast<int>(given < 0 ? given + shape.rank() : given);
-    const int64_t outer = shape.elements(0, axis);
-    const int64_t inner = shape.elements(axis + 1, shape.rank());
-    size = shape[axis];
-    step = inner;
-    pitch = inner > 1 ? 1 : size;
-    count = inner > 1 ? inner : outer;
-    groups = inner > 1 ? outer : 1;
-  }
+  explicit Lines(const AxisSplit& split)
+      : split(split),
+        pitch(split.inner > 1 ? 1 : split.size),
+        count(split.inner > 1 ? split.inner : split.outer),
+        groups(split.inner > 1 ? split.outer : 1) {}
 
-  int64_t blocks() const { return ceil_div(count, kLinesAtOnce); }
-
-  int size;
-  /// In elements: along a line, and from one line of a group to the next.
-  int64_t step;
+  AxisSplit split;
+  /// In elements, from one line of a group to the next.
   int64_t pitch;
   /// The lines of a group.
   int64_t count;
@@ -46,11 +36,11 @@ void search(const Lines& lines, const void* input, int64_t first, int count, int
   T next[kLinesAtOnce] = {};
   int32_t found[kLinesAtOnce] = {};
   const auto read = [&](int place) {
-    for (int i = 0; i < count; ++i) next[i] = from[place * lines.step + i * lines.pitch];
+    for (int i = 0; i < count; ++i) next[i] = from[place * lines.split.inner + i * lines.pitch];
   };
   read(0);
   std::copy_n(next, kLinesAtOnce, best);
-  for (int place = 1; place < lines.size; ++place) {
+  for (int place = 1; place < lines.split.size; ++place) {
     read(place);
     for (int i = 0; i < kLinesAtOnce; ++i) {
       const int32_t wins = -int32_t{Beats()(next[i], best[i])};
@@ -64,80 +54,111 @@ void search(const Lines& lines, const void* input, int64_t first, int count, int
 using Search = decltype(&search<float, std::less<>>);
 
 template <typename Beats>
-Search search_for(DataType type) {
+Search search_for(Scalar type) {
   switch (type) {
-    case DataType::kFloat32: return search<float, Beats>;
-    case DataType::kInt8: return search<int8_t, Beats>;
-    case DataType::kUInt8: return search<uint8_t, Beats>;
-    default: return nullptr;
+    case Scalar::kF32: return search<float, Beats>;
+    case Scalar::kI32: return search<int32_t, Beats>;
+    case Scalar::kI64: return search<int64_t, Beats>;
+    case Scalar::kI16: return search<int16_t, Beats>;
+    case Scalar::kI8: return search<int8_t, Beats>;
+    default: return search<uint8_t, Beats>;
   }
 }
 
-/// Null for another operator or type.
-Search search_for(const ir::Graph& graph, const ir::Op& op) {
-  if (op.kind == ir::OpKind::kArgMax) return search_for<std::greater<>>(graph.input(op).type);
-  return op.kind == ir::OpKind::kArgMin ? search_for<std::less<>>(graph.input(op).type) : nullptr;
-}
-
-class ArgExtremeKernel : public backend::Kernel {
+class ArgExtremeKernel : public OperatorKernel {
  public:
-  ArgExtremeKernel(const ir::Graph& graph, const ir::Op& op)
-      : lines_(graph, op),
-        search_(search_for(graph, op)),
-        is_wide_(graph.output(op).type == DataType::kInt64) {}
+  static constexpr const char* kAlgorithm = "arg_extreme";
+
+  static bool accepts(const ir::Graph& graph, const ir::Op& op) {
+    return (op.kind == ir::OpKind::kArgMax || op.kind == ir::OpKind::kArgMin) &&
+           scalar_of(graph.input(op)) && scalar_of(graph.output(op));
+  }
+
+  ArgExtremeKernel(const Machine& machine, const ir::Graph& graph, const ir::Op& op)
+      : arrays_(*machine.kernels.arrays),
+        lines_(split_at(graph.input(op).shape, ir::integers_of(graph.input(op, 1)).front())),
+        stored_(*scalar_of(graph.input(op))),
+        index_type_(*scalar_of(graph.output(op))),
+        wants_max_(op.kind == ir::OpKind::kArgMax),
+        search_(wants_max_ ? search_for<std::greater<>>(stored_)
+                           : search_for<std::less<>>(stored_)) {
+    // The best of a line changes about log(size) times, and each change costs a call.
+    constexpr int kLeastSkippedSize = 128;
+    skips_ = lines_.split.inner == 1 && lines_.split.size >= kLeastSkippedSize;
+  }
+
+  void describe(backend::Offer& offer) const override {
+    // Estimates, for each value: a scalar load and store and a share of a comparison; or a load.
+    constexpr double kCyclesSideBySide = 1.5;
+    constexpr double kCyclesSkipping = 0.5;
+    set_cost(offer,
+             static_cast<double>(tasks() * lines_.split.size) *
+                 (skips_ ? kCyclesSkipping : kCyclesSideBySide * kLinesAtOnce),
+             tasks());
+  }
 
   void run(const backend::Launch& launch) const override {
-    launch.threads.run(lines_.groups * lines_.blocks(), [&](size_t slice, int /*thread*/) {
-      const int64_t group = static_cast<int64_t>(slice) / lines_.blocks();
-      const int64_t line = static_cast<int64_t>(slice) % lines_.blocks() * kLinesAtOnce;
-      const auto count = static_cast<int>(std::min<int64_t>(kLinesAtOnce, lines_.count - line));
+    const int64_t blocks = tasks() / lines_.groups;
+    launch.threads.run(tasks(), [&](size_t task, int /*thread*/) {
+      const int64_t group = static_cast<int64_t>(task) / blocks;
+      const int64_t line = static_cast<int64_t>(task) % blocks * lines_per_task();
+      const auto count = static_cast<int>(std::min(lines_per_task(), lines_.count - line));
+      const int64_t first = group * lines_.count * lines_.split.size + line * lines_.pitch;
+      const std::byte* from = input(launch, 0);
       int32_t places[kLinesAtOnce];
-      search_(lines_, launch.inputs[0].as<void>(),
-              group * lines_.count * lines_.size + line * lines_.pitch, count, places);
-      const int64_t first = group * lines_.count + line;
-      if (is_wide_) {
-        std::copy_n(places, count, launch.outputs[0].as<int64_t>() + first);
+      if (!skips_) {
+        search_(lines_, from, first, count, places);
+      } else if (stored_ == Scalar::kF32) {
+        places[0] = skip_along<float>(from, first);
       } else {
-        std::copy_n(places, count, launch.outputs[0].as<int32_t>() + first);
+        places[0] = stored_ == Scalar::kI64 ? skip_along<int64_t>(from, first)
+                                            : skip_along<int32_t>(from, first);
       }
+      auto* to =
+          launch.outputs[0].as<std::byte>() + (group * lines_.count + line) * size_of(index_type_);
+      arrays_.convert(places, Scalar::kI32, to, index_type_, count);
     });
   }
 
  private:
-  Lines lines_;
-  Search search_;
-  bool is_wide_;
-};
+  int64_t lines_per_task() const { return skips_ ? 1 : kLinesAtOnce; }
+  int64_t tasks() const { return lines_.groups * ceil_div(lines_.count, lines_per_task()); }
 
-void offer_arg_extreme(const Machine& /*machine*/, const ir::Topology& topology, ir::OpId id,
-                       std::vector<backend::Offer>& offers) {
-  // One or two lines are searched faster one value at a time.
-  constexpr int kLeastLines = 4;
-  const ir::Graph& graph = topology.graph();
-  const ir::Op& op = graph.ops[id];
-  if (search_for(graph, op) == nullptr || graph.input(op).is_constant() ||
-      !graph.input(op, 1).is_constant()) {
-    return;
+  /// NaN beats nothing, and nothing beats it.
+  template <typename T>
+  int32_t skip_along(const std::byte* from, int64_t start) const {
+    const Scalar working = working_type(stored_);
+    const auto size = static_cast<int>(lines_.split.size);
+    ArrayBlock block;
+    T best = 0;
+    int32_t place = 0;
+    for (int first = 0, count = 0; first < size && !std::isnan(best); first += count) {
+      count = std::min(ArrayBlock::kElements, size - first);
+      const auto* values = reinterpret_cast<const T*>(block.convert(
+          arrays_, from + (start + first) * size_of(stored_), stored_, working, count));
+      if (first == 0) best = values[0];
+      for (int i = 0; !std::isnan(best); ++i) {
+        i += arrays_.find_beyond(working, values + i, count - i, &best, wants_max_);
+        if (i == count) break;
+        if (std::isnan(values[i])) continue;
+        best = values[i];
+        place = first + i;
+      }
+    }
+    return place;
   }
-  const Lines lines(graph, op);
-  if (lines.size == 0 || lines.count < kLeastLines) return;
-  backend::Offer& offer =
-      offers.emplace_back(backend::make_offer(graph, {id}, std::string(kArgExtreme)));
-  const auto slices = static_cast<double>(lines.groups * lines.blocks());
-  offer.estimate_us = 1.5 * slices * kLinesAtOnce * lines.size / kCyclesPerUs;
-  offer.max_threads = threads_for(offer.estimate_us, slices);
-}
 
-std::unique_ptr<backend::Kernel> prepare_arg_extreme(const Machine& /*machine*/,
-                                                     const ir::Graph& graph,
-                                                     const backend::Offer& offer,
-                                                     backend::WeightCache& /*weights*/) {
-  if (offer.algorithm != kArgExtreme) return nullptr;
-  return std::make_unique<ArgExtremeKernel>(graph, graph.ops[offer.ops[0]]);
-}
+  const simd::ArrayKernels& arrays_;
+  Lines lines_;
+  Scalar stored_;
+  Scalar index_type_;
+  bool wants_max_;
+  Search search_;
+  bool skips_ = false;
+};
 
 }  // namespace
 
-const Family kArgExtremes = {offer_arg_extreme, prepare_arg_extreme};
+const Family kArgExtremes = family_of<ArgExtremeKernel>();
 
 }  // namespace triga::cpu

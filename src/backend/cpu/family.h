@@ -21,10 +21,12 @@ struct Family {
 
 /// Convolutions, products, pools and elementwise operators, alone and fused.
 extern const Family kChains;
-/// The products and convolutions that no chain takes. It must be asked after kChains.
-extern const Family kGeneralProducts;
 /// Views, transposes, slices, padding, joining and splitting.
 extern const Family kMovement;
+/// DYNAMIC_UPDATE_SLICE.
+extern const Family kSliceUpdates;
+/// GATHER, GATHER_ND and EMBEDDING_LOOKUP.
+extern const Family kGathers;
 /// MediaPipe's pools that remember where each maximum was.
 extern const Family kIndexedPools;
 /// The real Fourier transform, and the magnitudes of its result.
@@ -33,7 +35,30 @@ extern const Family kSpectra;
 extern const Family kLongSums;
 extern const Family kLstms;
 extern const Family kSvdfs;
+extern const Family kRnns;
+extern const Family kGrus;
+extern const Family kCumulativeSums;
+extern const Family kTopKs;
 /// ARG_MAX and ARG_MIN.
 extern const Family kArgExtremes;
+
+// These are asked, in turn, only about an operator that no other family runs alone.
+
+/// Elementwise operators, comparisons, selections and casts, with any broadcast.
+extern const Family kBroadcasts;
+/// Reductions over any axes.
+extern const Family kAxisReductions;
+/// Products and convolutions of any form.
+extern const Family kGeneralProducts;
+/// Operators that can be written with others.
+extern const Family kDecompositions;
+
+/// The offers of all families.
+std::vector<backend::Offer> all_offers(const Machine& machine, const ir::Topology& topology,
+                                       ir::OpId op);
+/// Prepares an offer of any family.
+std::unique_ptr<backend::Kernel> prepare_any(const Machine& machine, const ir::Graph& graph,
+                                             const backend::Offer& offer,
+                                             backend::WeightCache& weights);
 
 }  // namespace triga::cpu

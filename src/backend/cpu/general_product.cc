@@ -309,8 +309,7 @@ void offer_general_product(const Machine& machine, const ir::Topology& topology,
   constexpr double kCyclesPerBlock = 300;
   const ir::Graph& graph = topology.graph();
   const ir::Op& op = graph.ops[id];
-  const auto is_alone = [](const backend::Offer& offer) { return offer.ops.size() == 1; };
-  if (std::any_of(offers.begin(), offers.end(), is_alone) || !has_product_form(graph, op)) return;
+  if (!has_product_form(graph, op)) return;
   const ProductLayout layout(machine, graph, op);
   const ProductForm& form = layout.form;
   if (!has_general_types(graph, op, form)) return;

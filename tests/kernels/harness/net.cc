@@ -322,6 +322,11 @@ Net::Id Net::reduce(OpKind kind, Id x, const std::vector<int32_t>& axes, bool ke
                  : op(kind, {x, integers(axes)}, attributes);
 }
 
+void Net::top_k(Id x, int k) {
+  const ir::Tensor values{.type = builder_[x].type, .quantization = builder_[x].quantization};
+  add({OpKind::kTopkV2, {x, integers({}, {k})}}, {values, {.type = DataType::kInt32}});
+}
+
 Net::Id Net::pad(Id x, const std::vector<int32_t>& amounts) {
   return move(OpKind::kPad, {x, integers({std::ssize(amounts) / 2, 2}, amounts)});
 }

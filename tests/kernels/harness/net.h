@@ -74,6 +74,7 @@ class Net {
   /// An input with the type and quantization of `like`.
   Id input_like(Id like, const ir::Shape& shape);
   Id input_of(DataType type, const ir::Shape& shape, double low, double high);
+  Id variable(const ir::Shape& shape, DataType type, ir::Quantization quantization);
   Id constant(const ir::Shape& shape, double low = -1, double high = 1);
   Id integers(const std::vector<int32_t>& values) { return known(builder_.integers(values)); }
   Id integers(const ir::Shape& shape, const std::vector<int32_t>& values);
@@ -100,6 +101,7 @@ class Net {
   Id svdf(Id x, const Layer& layer, int rank, int memory, ir::Attributes attributes);
   Id binary(ir::OpKind kind, Id a, Id b, ir::Activation activation = ir::Activation::kNone);
   Id reduce(ir::OpKind kind, Id x, const std::vector<int32_t>& axes, bool keep_dims = true);
+  void top_k(Id x, int k);
   /// `amounts` are before and after, for each axis.
   Id pad(Id x, const std::vector<int32_t>& amounts);
   Id reshape(Id x, const std::vector<int32_t>& dims);
@@ -115,7 +117,6 @@ class Net {
   ir::Quantization calibrated(const ir::Op& op, DataType type);
   Bytes contents(const ir::Tensor& tensor, double low, double high);
   Id bias_for(Id x, Id weights, const Layer& layer, int channels);
-  Id variable(const ir::Shape& shape, DataType type, ir::Quantization quantization);
   Id known(Id tensor, Bytes bytes = {});
   std::vector<Id> add(ir::Op op, const std::vector<ir::Tensor>& outputs);
 

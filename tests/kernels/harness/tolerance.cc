@@ -112,7 +112,10 @@ Tolerance product_tolerance(const ir::Graph& graph, const ir::Op& op, const Oper
   return {growth * arithmetic.epsilon * sum_error(depth, magnitude) + hybrid};
 }
 
-bool is_recurrent(ir::OpKind kind) { return kind == kLstm || kind == kUnidirectionalSequenceLstm; }
+bool is_recurrent(ir::OpKind kind) {
+  return kind == kLstm || kind == kUnidirectionalSequenceLstm || kind == kRnn ||
+         kind == kUnidirectionalSequenceRnn || kind == kBidirectionalSequenceRnn || kind == kGru;
+}
 
 /// The gates squash each step's sums, so that the errors of the steps at worst add up.
 Tolerance recurrent_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/simd/jobs/arrays.h"
 #include "backend/cpu/simd/jobs/block_gemm.h"
 #include "backend/cpu/simd/jobs/depthwise.h"
 #include "backend/cpu/simd/jobs/exact.h"
@@ -61,6 +62,7 @@ struct Kernels {
   /// Null without a dot product.
   void (*depthwise_bytes)(const ByteDepthwise&);
   void (*map)(const Map&);
+  const ArrayKernels* arrays;
   void (*lookup)(const Lookup&);
   /// Changes the encoding of `count` values. The source is 8-bit, or both are floats.
   void (*recode)(const std::byte* from, Format from_format, std::byte* to, Format to_format,

@@ -1,7 +1,10 @@
 #include <type_traits>
 
+#include "backend/cpu/simd/long_functions.h"
 #include "backend/cpu/simd/tile.h"
 
+// A map takes a tile of several pixels at a time, and within those one vector of channels after
+// another. It chooses the encodings and the operation once for each vector of a tile.
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
@@ -82,6 +85,38 @@ int map_blocks(const Map& job, int first) {
   return first;
 }
 
+TRIGA_INLINE F32 apply_long(MapOp op, F32 a, F32 b) {
+  switch (op) {
+    case MapOp::kFloor: return round_down(a);
+    case MapOp::kCeil: return -round_down(-a);
+    case MapOp::kRound: return round_even(a);
+    case MapOp::kSign: return a > 0.0F ? splat(1) : a < 0.0F ? splat(-1) : F32{};
+    case MapOp::kSin:
+    case MapOp::kCos: return sine(a, op == MapOp::kCos);
+    case MapOp::kErf: return error_function(a);
+    case MapOp::kPower: return raise(a, b);
+    case MapOp::kFloorDivide: return floor_divide(a, b);
+    case MapOp::kFloorModulo: return floor_modulo(a, b);
+    default: return angle_of(a, b);
+  }
+}
+
+void map_long(const Map& job) {
+  for (int pixel = 0; pixel < job.pixels; ++pixel) {
+    for (int channel = 0; channel < job.channels; channel += kLanes) {
+      const int count = smaller(kLanes, job.channels - channel);
+      F32 x[1][1];
+      F32 y[1][1] = {};
+      load_operand(x, job.a, pixel, channel, count);
+      if (job.op >= MapOp::kAdd) load_operand(y, job.b, pixel, channel, count);
+      // Ones keep the idle lanes in every function's fast range.
+      const I32 is_used = lane_indices() < count;
+      x[0][0] = apply_long(job.op, is_used ? x[0][0] : splat(1), is_used ? y[0][0] : splat(1));
+      store_pixels(x, job.to, pixel, channel, count);
+    }
+  }
+}
+
 template <Encoding From>
 void recode_bytes(const std::byte* from, int from_zero, std::byte* to, Format to_format,
                   int count) {
@@ -121,6 +156,9 @@ void recode(const std::byte* from, Format from_format, std::byte* to, Format to_
   }
 }
 
-void map(const Map& job) { map_blocks<1>(job, map_blocks<kTilePixels>(job, 0)); }
+void map(const Map& job) {
+  if (job.op >= (job.op >= MapOp::kAdd ? MapOp::kPower : MapOp::kFloor)) return map_long(job);
+  map_blocks<1>(job, map_blocks<kTilePixels>(job, 0));
+}
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

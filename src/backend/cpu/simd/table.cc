@@ -22,6 +22,7 @@ constinit const Kernels kKernels = {
     .depthwise = depthwise,
     .depthwise_bytes = TRIGA_HAS_DOT_PRODUCT ? depthwise_bytes : nullptr,
     .map = map,
+    .arrays = &kArrays,
 #if defined(__AVX512VNNI__)
     .lookup = lookup_with_vbmi,
 #else

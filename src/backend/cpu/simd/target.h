@@ -104,6 +104,7 @@ void reduce_pixels(const Reduce& job);
 void softmax(const Softmax& job);
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric);
 void quantize_rows(const QuantizeRows& job, Encoding encoding);
+extern const ArrayKernels kArrays;
 extern const Winograd kWinograd[];
 extern const IntegerWinogradKernel kIntegerWinograd;
 extern const ProductKernel kOutlierProduct;

@@ -1,3 +1,5 @@
+#include "backend/cpu/stages/elementwise.h"
+
 #include <algorithm>
 
 #include "backend/cpu/chain/map_stage.h"
@@ -11,20 +13,15 @@ namespace {
 
 using simd::MapOp;
 
-struct Elementwise {
-  MapOp op = MapOp::kCopy;
-  /// A clamp that follows `op`.
-  ir::Activation clamp = ir::Activation::kNone;
-};
-
-std::optional<Elementwise> elementwise_of(ir::OpKind kind) {
+std::optional<RealFunction> function_of_kind(ir::OpKind kind) {
   using enum ir::OpKind;
   switch (kind) {
     case kQuantize:
     case kDequantize: return {{MapOp::kCopy}};
-    case kRelu: return {{MapOp::kCopy, ir::Activation::kRelu}};
-    case kRelu6: return {{MapOp::kCopy, ir::Activation::kRelu6}};
-    case kReluN1To1: return {{MapOp::kCopy, ir::Activation::kReluN1To1}};
+    case kRelu: return {{MapOp::kCopy, ir::clamp_of(ir::Activation::kRelu)}};
+    case kRelu6: return {{MapOp::kCopy, {0, 6}}};
+    case kReluN1To1: return {{MapOp::kCopy, {-1, 1}}};
+    case kRelu0To1: return {{MapOp::kCopy, {0, 1}}};
     case kAbs: return {{MapOp::kAbs}};
     case kNeg: return {{MapOp::kNegate}};
     case kSquare: return {{MapOp::kSquare}};
@@ -38,6 +35,13 @@ std::optional<Elementwise> elementwise_of(ir::OpKind kind) {
     case kGelu: return {{MapOp::kGelu}};
     case kElu: return {{MapOp::kElu}};
     case kLeakyRelu: return {{MapOp::kLeakyRelu}};
+    case kFloor: return {{MapOp::kFloor}};
+    case kCeil: return {{MapOp::kCeil}};
+    case kRound: return {{MapOp::kRound}};
+    case kSign: return {{MapOp::kSign}};
+    case kSin: return {{MapOp::kSin}};
+    case kCos: return {{MapOp::kCos}};
+    case kErf: return {{MapOp::kErf}};
     case kAdd: return {{MapOp::kAdd}};
     case kSub: return {{MapOp::kSubtract}};
     case kMul: return {{MapOp::kMultiply}};
@@ -46,14 +50,21 @@ std::optional<Elementwise> elementwise_of(ir::OpKind kind) {
     case kMinimum: return {{MapOp::kMinimum}};
     case kSquaredDifference: return {{MapOp::kSquaredDifference}};
     case kPrelu: return {{MapOp::kPrelu}};
+    case kPow: return {{MapOp::kPower}};
+    case kFloorDiv: return {{MapOp::kFloorDivide}};
+    case kFloorMod: return {{MapOp::kFloorModulo}};
+    case kAtan2: return {{MapOp::kAtan2}};
     default: return {};
   }
 }
 
-/// Their quantized forms refuse some values, or work on stored values.
-bool is_float_only(MapOp op) {
-  return op == MapOp::kSqrt || op == MapOp::kRsqrt || op == MapOp::kLog || op == MapOp::kDivide ||
-         op == MapOp::kNegate;
+/// Their quantized forms work on stored values.
+bool is_float_only(MapOp op) { return op >= MapOp::kPower; }
+
+bool is_constant_two(const ir::Tensor& tensor) {
+  if (!tensor.is_constant() || tensor.shape.elements() != 1) return false;
+  const Bytes value = tensor.constant.pin();
+  return value.as<float>()[0] == 2;
 }
 
 bool is_float(const Builder& builder, const ir::Op& op) {
@@ -72,11 +83,11 @@ FilterStage* filter_behind(Builder& builder, Stage* stage) {
   return nullptr;
 }
 
-bool absorb_clamp(Builder& builder, const ir::Op& op, ir::Activation clamp) {
+bool absorb_clamp(Builder& builder, const ir::Op& op, ir::Range<float> bounds) {
   Stage* stage = builder.sole_producer(op.inputs[0]);
   const auto* filter = dynamic_cast<const FilterStage*>(stage);
   if (stage == nullptr || (filter != nullptr && !filter->takes_bounds())) return false;
-  builder.absorb(*stage, op, ir::clamp_of(clamp));
+  builder.absorb(*stage, op, bounds);
   return true;
 }
 
@@ -156,7 +167,7 @@ bool fits(const Value& value, const Grid& grid) {
          matches(own.width, grid.width, !is_ring) && matches(own.channels, grid.channels, true);
 }
 
-bool add_map(Builder& builder, const ir::Op& op, const Elementwise& form,
+bool add_map(Builder& builder, const ir::Op& op, const RealFunction& form,
              std::span<const ir::TensorId> operands, const Grid& grid) {
   ValueId values[2] = {kNoValue, kNoValue};
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -166,13 +177,13 @@ bool add_map(Builder& builder, const ir::Op& op, const Elementwise& form,
   }
   auto stage =
       std::make_unique<MapStage>(form.op, values[0], values[1], op.attributes.real("alpha"));
-  stage->bounds = ir::clamp_of(form.clamp);
+  stage->bounds = form.bounds;
   return builder.add(std::move(stage), op, grid);
 }
 
-bool lower_float(Builder& builder, const ir::Op& op, const Elementwise& form, const Grid& grid) {
+bool lower_float(Builder& builder, const ir::Op& op, const RealFunction& form, const Grid& grid) {
   if (form.op == MapOp::kCopy) {
-    if (absorb_clamp(builder, op, form.clamp)) return true;
+    if (absorb_clamp(builder, op, form.bounds)) return true;
   } else if (form.op == MapOp::kLogistic && is_swish_gate(builder, op)) {
     const std::optional<ValueId> value = builder.value(op.inputs[0]);
     if (value) builder.bind(op.outputs[0], {.value = *value, .is_gate = true});
@@ -186,6 +197,8 @@ bool lower_float(Builder& builder, const ir::Op& op, const Elementwise& form, co
     }
   } else if (form.op == MapOp::kAdd) {
     if (absorb_residual(builder, op, 1, grid) || absorb_residual(builder, op, 0, grid)) return true;
+  } else if (form.op == MapOp::kPower && is_constant_two(builder.graph.input(op, 1))) {
+    return add_map(builder, op, {MapOp::kSquare}, {op.inputs.data(), 1}, grid);
   } else if (form.op < MapOp::kAdd || form.op == MapOp::kPrelu) {
     if (absorb_function(builder, op, form.op, op.inputs[0], 1)) return true;
   }
@@ -194,11 +207,16 @@ bool lower_float(Builder& builder, const ir::Op& op, const Elementwise& form, co
 
 }  // namespace
 
-bool is_elementwise(ir::OpKind kind) { return elementwise_of(kind).has_value(); }
+bool is_elementwise(ir::OpKind kind) { return function_of_kind(kind).has_value(); }
+
+std::optional<RealFunction> real_function_of(const ir::Op& op) {
+  if (op.kind == ir::OpKind::kGelu && op.attributes.flag("approximate"))
+    return {{MapOp::kGeluTanh}};
+  return function_of_kind(op.kind);
+}
 
 bool lower_elementwise(Builder& builder, const ir::Op& op) {
-  Elementwise form = *elementwise_of(op.kind);
-  if (form.op == MapOp::kGelu && op.attributes.flag("approximate")) form.op = MapOp::kGeluTanh;
+  const RealFunction form = *real_function_of(op);
   const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.folding);
   if (!grid) return false;
   if (is_float(builder, op)) return lower_float(builder, op, form, *grid);

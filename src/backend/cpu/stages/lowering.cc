@@ -42,15 +42,6 @@ Lowering lowering_of(ir::OpKind kind) {
   }
 }
 
-/// On int16, LiteRT computes these from tables or with few bits, and is several steps from the
-/// truth.
-bool is_coarse(const ir::Graph& graph, const ir::Op& op) {
-  using enum ir::OpKind;
-  constexpr ir::OpKind kCoarse[] = {kExp, kGelu, kLogistic, kSoftmax, kSquaredDifference, kTanh};
-  return graph.input(op).type == DataType::kInt16 &&
-         std::find(std::begin(kCoarse), std::end(kCoarse), op.kind) != std::end(kCoarse);
-}
-
 /// Whether the operator plainly looks at a pixel's neighbours, which saves trying other foldings.
 bool needs_image(const ir::Graph& graph, const ir::Op& op) {
   if (op.kind != ir::OpKind::kConv2D && op.kind != ir::OpKind::kDepthwiseConv2D) return false;
@@ -58,6 +49,14 @@ bool needs_image(const ir::Graph& graph, const ir::Op& op) {
 }
 
 }  // namespace
+
+bool is_coarse(const ir::Graph& graph, const ir::Op& op) {
+  using enum ir::OpKind;
+  constexpr ir::OpKind kCoarse[] = {
+      kExp, kGelu, kLog, kLogistic, kRsqrt, kSoftmax, kSquaredDifference, kTanh};
+  return graph.input(op).type == DataType::kInt16 &&
+         std::find(std::begin(kCoarse), std::end(kCoarse), op.kind) != std::end(kCoarse);
+}
 
 Role role_of(ir::OpKind kind) { return lowering_of(kind).role; }
 

@@ -1,6 +1,6 @@
 #include "backend/cpu/stages/reduction.h"
 
-#include <bit>
+#include <algorithm>
 
 #include "backend/cpu/stages/lowering.h"
 #include "base/math.h"
@@ -125,10 +125,17 @@ bool add_pixel_reduction(Builder& builder, const ir::Op& op, simd::Fold fold, in
 bool lower_reduction(Builder& builder, const ir::Op& op) {
   const ir::Tensor& input = builder.graph.input(op);
   const uint32_t axes = ir::reduced_axes(builder.graph, op);
-  if (axes == 0) return false;
-  const int first = std::countr_zero(axes);
-  const int last = first + std::countr_one(axes >> first);
-  if (axes >> last != 0) return false;
+  // Axes of size 1 count as reduced or as kept, whichever makes the reduced ones adjacent.
+  int first = input.shape.rank();
+  int last = 0;
+  int64_t count = 1;
+  for (int axis = 0; axis < input.shape.rank(); ++axis) {
+    if ((axes >> axis & 1) == 0 || input.shape[axis] == 1) continue;
+    first = std::min(first, axis);
+    last = axis + 1;
+    count *= input.shape[axis];
+  }
+  if (count == 1 || count != input.shape.elements(first, last)) return false;
   const simd::Fold fold = op.kind == ir::OpKind::kMean  ? simd::Fold::kMean
                           : op.kind == ir::OpKind::kSum ? simd::Fold::kSum
                                                         : simd::Fold::kMaximum;
@@ -137,7 +144,10 @@ bool lower_reduction(Builder& builder, const ir::Op& op) {
   if (first + 1 == input.shape.rank()) {
     return add_pixelwise(builder, op, std::make_unique<ChannelReductionStage>(fold), false);
   }
-  return add_pixel_reduction(builder, op, fold, first, last);
+  // With most lanes idle, the kernel for any axes is faster.
+  const int64_t channels = input.shape.elements(last, input.shape.rank());
+  return 2 * channels > builder.chain.machine.kernels.lanes &&
+         add_pixel_reduction(builder, op, fold, first, last);
 }
 
 bool lower_softmax(Builder& builder, const ir::Op& op) {

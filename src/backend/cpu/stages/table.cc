@@ -18,9 +18,8 @@ bool is_byte(const ir::Tensor& tensor) {
 
 /// Whether each input is a constant with one value, or as large as the result.
 bool is_pointwise_on_bytes(const ir::Graph& graph, const ir::Op& op) {
-  // A square root refuses some values, which need never occur.
-  const bool may_fail = op.kind == ir::OpKind::kRsqrt || op.kind == ir::OpKind::kSqrt ||
-                        op.kind == ir::OpKind::kDiv || op.kind == ir::OpKind::kLog;
+  // They divide stored values, and so refuse a 0 that need never occur.
+  const bool may_fail = op.kind == ir::OpKind::kFloorDiv || op.kind == ir::OpKind::kFloorMod;
   const auto fits = [&](ir::TensorId id) {
     const ir::Tensor& input = graph.tensors[id];
     return is_byte(input) && (input.is_constant() ? input.shape.elements() == 1

@@ -22,6 +22,14 @@ enum class MapOp : uint8_t {
   kGeluTanh,
   kElu,
   kLeakyRelu,
+  // Long functions, which take one vector at a time.
+  kFloor,
+  kCeil,
+  kRound,
+  kSign,
+  kSin,
+  kCos,
+  kErf,
   // With a second operand.
   kAdd,
   kSubtract,
@@ -31,6 +39,11 @@ enum class MapOp : uint8_t {
   kMinimum,
   kSquaredDifference,
   kPrelu,
+  // Long functions with a second operand.
+  kPower,
+  kFloorDivide,
+  kFloorModulo,
+  kAtan2,
 };
 
 /// An elementwise operation. The target may be a source.
