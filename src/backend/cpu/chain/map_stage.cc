@@ -1,6 +1,7 @@
 #include "backend/cpu/chain/map_stage.h"
 
 #include <cmath>
+#include <utility>
 
 namespace triga::cpu {
 namespace {
@@ -40,15 +41,29 @@ void run_regrouped(const simd::Kernels& kernels, simd::Map job, int channels) {
   kernels.map(job);
 }
 
+/// For a job whose sources each are dense or repeat one value.
+void run_flat(const simd::Kernels& kernels, simd::Map job) {
+  for (simd::Source* source : {&job.a, &job.b})
+    source->pitch = source->data == nullptr || source->splat ? 0 : 1;
+  run_regrouped(kernels, job, kernels.lanes);
+}
+
 }  // namespace
 
 void run_map(const simd::Kernels& kernels, simd::Map job) {
   const auto is_flat = [&](const simd::Source& source) {
     return is_scalar(source) || is_dense(source, job);
   };
-  if (!is_flat(job.a) || !is_flat(job.b) || !is_dense(job.to, job)) return kernels.map(job);
-  for (simd::Source* source : {&job.a, &job.b}) source->pitch = is_scalar(*source) ? 0 : 1;
-  run_regrouped(kernels, job, kernels.lanes);
+  if (is_flat(job.a) && is_flat(job.b) && is_dense(job.to, job)) return run_flat(kernels, job);
+  // A long pixel fills tiles by itself, and is then read in order.
+  constexpr int kLeastVectorsAlone = 128;
+  if (job.channels < kLeastVectorsAlone * kernels.lanes) return kernels.map(job);
+  for (int pixels = std::exchange(job.pixels, 1); pixels > 0; --pixels) {
+    run_flat(kernels, job);
+    job.a.data += job.a.pitch;
+    job.b.data += job.b.pitch;
+    job.to.data += job.to.pitch;
+  }
 }
 
 void round_floats(const simd::Kernels& kernels, const simd::Rounding& rounding, simd::Map job) {
@@ -61,19 +76,32 @@ void round_floats(const simd::Kernels& kernels, const simd::Rounding& rounding, 
 }
 
 double cycles_per_vector(MapOp op) {
+  // By the operations in each function, with the loads and the store: see chain/schedule.cc.
+  constexpr double kSimple = 2.5;
+  constexpr double kOnePolynomial = 11;
+  constexpr double kLongerPolynomial = 14;
+  constexpr double kPolynomialAndDivision = 22;
+  constexpr double kInDoubles = 60;
   switch (op) {
     case MapOp::kExp:
     case MapOp::kElu:
     case MapOp::kLogistic:
-    case MapOp::kSwish: return 11;
+    case MapOp::kSwish:
+    case MapOp::kFloor:
+    case MapOp::kCeil:
+    case MapOp::kRound:
+    case MapOp::kSign: return kOnePolynomial;
     case MapOp::kGelu:
     case MapOp::kGeluTanh:
-    case MapOp::kDivide: return 14;
+    case MapOp::kDivide: return kLongerPolynomial;
     case MapOp::kTanh:
     case MapOp::kLog:
+    case MapOp::kErf:
     case MapOp::kSqrt:
-    case MapOp::kRsqrt: return 22;
-    default: return 2.5;
+    case MapOp::kRsqrt: return kPolynomialAndDivision;
+    case MapOp::kSin:
+    case MapOp::kCos: return kInDoubles;
+    default: return op >= MapOp::kPower ? kInDoubles : kSimple;
   }
 }
 
@@ -88,7 +116,10 @@ Cost MapStage::cost(const Chain& chain) const {
   const double vectors = result.has_whole_vectors ? chain.vectors_in(output)
                                                   : result.grid.pixels() * result.grid.channels /
                                                         chain.machine.kernels.lanes;
-  return {vectors * (cycles_per_vector(op_) + (result.quantized && op_ != MapOp::kCopy ? 3 : 0))};
+  // Widening the operands, and rounding and narrowing the result.
+  constexpr double kCyclesToRequantize = 3;
+  const bool requantizes = result.quantized && op_ != MapOp::kCopy;
+  return {vectors * (cycles_per_vector(op_) + (requantizes ? kCyclesToRequantize : 0))};
 }
 
 void MapStage::prepare(const Chain& chain, backend::WeightCache& /*weights*/) {

@@ -20,7 +20,10 @@ class PixelReductionStage : public Stage {
 
   std::string name() const override { return "reduce"; }
   Mixing mixing() const override { return Mixing::kNone; }
-  Cost cost(const Chain& chain) const override { return {1.5 * chain.vectors_in(input)}; }
+  Cost cost(const Chain& chain) const override {
+    constexpr double kCyclesPerVector = 1.5;
+    return {kCyclesPerVector * chain.vectors_in(input)};
+  }
   size_t scratch_bytes(const Chain& chain, int /*rows*/) const override {
     return padded_pixel_bytes(chain[input]);
   }
@@ -64,7 +67,9 @@ class ChannelReductionStage : public PixelwiseStage {
 
   std::string name() const override { return "fold"; }
   Cost cost(const Chain& chain) const override {
-    return {chain.vectors_in(input) + 20 * chain[input].grid.pixels()};
+    // Combining a vector's lanes, and storing one value.
+    constexpr double kCyclesPerPixel = 20;
+    return {chain.vectors_in(input) + kCyclesPerPixel * chain[input].grid.pixels()};
   }
 
  private:
@@ -82,7 +87,11 @@ class SoftmaxStage : public PixelwiseStage {
 
   std::string name() const override { return "softmax"; }
   Cost cost(const Chain& chain) const override {
-    return {14 * chain.vectors_in(input) + 50 * chain[input].grid.pixels()};
+    // Three passes, one with an exponential; and twice combining a vector's lanes, and a division.
+    constexpr double kCyclesPerVector = 14;
+    constexpr double kCyclesPerPixel = 50;
+    return {kCyclesPerVector * chain.vectors_in(input) +
+            kCyclesPerPixel * chain[input].grid.pixels()};
   }
   size_t scratch_bytes(const Chain& chain, int /*rows*/) const override {
     return simd::kPixelBlock * padded_pixel_bytes(chain[input]);

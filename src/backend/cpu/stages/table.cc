@@ -40,7 +40,9 @@ class TableStage : public Stage {
 
   Cost cost(const Chain& chain) const override {
     const Grid& grid = chain[output].grid;
-    return {3 * grid.pixels() * grid.channels / chain.machine.kernels.lanes};
+    // For as many bytes as a vector has lanes.
+    constexpr double kCyclesPerLookup = 3;
+    return {kCyclesPerLookup * grid.pixels() * grid.channels / chain.machine.kernels.lanes};
   }
 
   void prepare(const Chain& chain, backend::WeightCache& /*weights*/) override {
