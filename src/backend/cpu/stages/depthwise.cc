@@ -5,6 +5,10 @@
 #include "backend/cpu/stages/round_image.h"
 #include "base/math.h"
 
+// Depthwise convolution in floats. The weights are packed as [tap][channel], with the channels
+// padded to whole vectors. For each output row the kernel takes a tile of adjacent pixels, within
+// that a vector of channels, and within that the window's rows; it loads each column once for all
+// the taps that use it.
 namespace triga::cpu {
 namespace {
 
@@ -23,16 +27,44 @@ class DepthwiseStage : public FilterStage {
                     last - reach < x.input;
   }
 
-  std::string name() const override { return "depthwise"; }
-  Mixing mixing() const override { return Mixing::kNone; }
+  /// Takes `value` as the input, in the form that the kernel needs.
+  ///
+  /// Where a pixel leaves half a vector empty, as 8 or 24 channels do of 16 lanes, two adjacent
+  /// pixels count as one with twice the channels. Such a pair starts at every column of a dense
+  /// row, so the kernel for a stride of 2 computes both outputs at once.
+  void read(Builder& builder, ValueId value) {
+    constexpr int kLeastWidthForPairs = 16;
+    const Machine& machine = builder.chain.machine;
+    const ir::WindowAxis& x = window_.x;
+    const int channels = window_.input_channels;
+    wants_pairs_ = shares_loads_ && x.size <= 5 && x.stride == 1 && x.dilation == 1 &&
+                   x.output >= kLeastWidthForPairs && channels < 2 * machine.kernels.lanes &&
+                   machine.vectors(2 * channels) < 2 * machine.vectors(channels);
+    Builder::Needs needs = padded_for(window_, {.overreads = true});
+    needs.zero_row = false;
+    input = builder.require(value, wants_pairs_ ? needs : Builder::Needs{.whole_vectors = true});
+  }
 
-  double cycles_per_vector() const {
+  std::string name() const override { return "depthwise"; }
+  Mixing mixing() const override { return wants_pairs_ ? Mixing::kWhole : Mixing::kNone; }
+
+  double cycles_per_vector(int stride) const {
+    // For each tap: in a tile, its product and its share of the loads; else a load and a test too.
+    constexpr double kCyclesPerProduct = 0.55;
+    constexpr double kCyclesPerLoad = 0.15;
+    constexpr double kCyclesUntiled = 1.5;
     const bool is_tiled = shares_loads_ && window_.x.output >= 4;
-    return window_.y.size * window_.x.size * (is_tiled ? 0.55 + 0.15 * window_.x.stride : 1.5);
+    return window_.y.size * window_.x.size *
+           (is_tiled ? kCyclesPerProduct + kCyclesPerLoad * stride : kCyclesUntiled);
   }
 
   Cost cost(const Chain& chain) const override {
-    return {chain.vectors_in(output) * cycles_per_vector() + epilogue_cycles(chain),
+    const Grid& grid = chain[output].grid;
+    const double cycles =
+        takes_pairs(chain)
+            ? grid.pixels() / 2 * chain.machine.vectors(2 * grid.channels) * cycles_per_vector(2)
+            : chain.vectors_in(output) * cycles_per_vector(window_.x.stride);
+    return {cycles + epilogue_cycles(chain),
             1.0 * window_.y.size * window_.x.size * window_.input_channels * sizeof(float)};
   }
 
@@ -44,10 +76,12 @@ class DepthwiseStage : public FilterStage {
     const ir::Tensor& tensor = *filter().weights;
     const bool centered = filter().is_quantized();
     const size_t channels = window_.input_channels;
-    padded_ = round_up(channels, simd::kMaxLanes);
+    takes_pairs_ = takes_pairs(chain);
+    const size_t filled = takes_pairs_ ? 2 * channels : channels;
+    padded_ = round_up(filled, simd::kMaxLanes);
     weights_ = weights.get<AlignedBuffer>(
         {tensor.constant},
-        fmt::format("cpu depthwise {} {} {}", to_string(tensor.shape), centered,
+        fmt::format("cpu depthwise {} {} {} {}", to_string(tensor.shape), filled, centered,
                     quantization_key(tensor)),
         [&] {
           const Bytes values = floats_of(tensor, centered);
@@ -56,15 +90,18 @@ class DepthwiseStage : public FilterStage {
           for (size_t tap = 0; tap < taps; ++tap) {
             float* row = packed.as<float>() + tap * padded_;
             for (size_t channel = 0; channel < padded_; ++channel)
-              row[channel] =
-                  channel < channels ? values.as<float>()[filter().index(tap, channel)] : 0;
+              row[channel] = channel < filled
+                                 ? values.as<float>()[filter().index(tap, channel % channels)]
+                                 : 0;
           }
           return packed;
         });
     prepare_epilogue(chain, false);
+    if (takes_pairs_) prepare_pairs();
   }
 
   void run(const Frame& frame, Span rows, Span channels) const override {
+    if (takes_pairs_) return run_in_pairs(frame, rows);
     // With dilation d, every d-th output is an ordinary convolution of every d-th column.
     const ir::WindowAxis& x = window_.x;
     const int phases = shares_loads_ ? x.dilation : 1;
@@ -90,6 +127,64 @@ class DepthwiseStage : public FilterStage {
   }
 
  private:
+  /// Only once the chain is laid out is it known whether all of its pixels are dense.
+  bool takes_pairs(const Chain& chain) const {
+    const auto is_dense = [&](ValueId id) {
+      return id == kNoValue ||
+             chain[id].pitch == window_.input_channels * size_of(chain[id].format.encoding);
+    };
+    return wants_pairs_ && is_dense(input) && is_dense(output) && is_dense(other) &&
+           (other == kNoValue || chain[other].grid.channels == window_.input_channels);
+  }
+
+  void prepare_pairs() {
+    const int channels = window_.input_channels;
+    const auto doubled = [&](const void* values, std::vector<float>& both) -> const float* {
+      if (values == nullptr) return nullptr;
+      both.resize(padded_);
+      for (const int first : {0, channels})
+        std::copy_n(static_cast<const float*>(values), channels, both.begin() + first);
+      return both.data();
+    };
+    pair_epilogue_ = epilogue();
+    pair_epilogue_.bias = doubled(epilogue().bias, pair_biases_);
+    pair_epilogue_.scale = doubled(epilogue().scale, pair_scales_);
+    pair_epilogue_.slope = doubled(epilogue().slope, pair_slopes_);
+    pair_epilogue_.pitch *= 2;
+    pair_epilogue_.residual_pitch *= 2;
+  }
+
+  void run_in_pairs(const Frame& frame, Span span) const {
+    const ir::WindowAxis& x = window_.x;
+    const int channels = window_.input_channels;
+    auto* const lines = reinterpret_cast<simd::DepthwiseRow*>(frame.scratch);
+    simd::Depthwise job{.rows = lines,
+                        .taps = x.size,
+                        .stride = 2,
+                        .pitch = frame[input].value->pitch,
+                        .tap_stride = static_cast<ptrdiff_t>(padded_ * sizeof(float)),
+                        .epilogue = pair_epilogue_};
+    const auto run_from = [&](int y, int column, int count, int pixels_each) {
+      find_rows(frame, y, 0, 1, job);
+      // The ring has real zeros round it, so no column is outside.
+      for (simd::DepthwiseRow& line : std::span(lines, job.row_count))
+        line = {line.data + (column - x.pad) * job.pitch, line.weights, 0};
+      job.input_width = x.output + x.size;
+      job.width = count;
+      job.channels = {0, pixels_each * channels};
+      job.epilogue.residual_channels = job.channels.end;
+      job.to = destination(frame, y);
+      job.to.data += column * epilogue().pitch;
+      if (job.to.residual != nullptr) job.to.residual += column * epilogue().residual_pitch;
+      frame.kernels.depthwise(job);
+    };
+    for (int y = span.begin; y < span.end; ++y) {
+      run_from(y, 0, x.output / 2, 2);
+      if (x.output % 2 == 1) run_from(y, x.output - 1, 1, 1);
+      apply_after(frame, {y, y + 1}, {0, channels});
+    }
+  }
+
   void find_rows(const Frame& frame, int y, int phase, int phases, simd::Depthwise& job) const {
     const ir::WindowAxis& x = window_.x;
     int first = -x.pad;
@@ -118,6 +213,12 @@ class DepthwiseStage : public FilterStage {
   ir::Window window_;
   /// Whether one of the kernels that load each column once for several taps applies.
   bool shares_loads_ = false;
+  bool wants_pairs_ = false;
+  bool takes_pairs_ = false;
+  simd::Epilogue pair_epilogue_;
+  std::vector<float> pair_biases_;
+  std::vector<float> pair_scales_;
+  std::vector<float> pair_slopes_;
   size_t padded_ = 0;
   std::shared_ptr<const AlignedBuffer> weights_;
 };
@@ -132,7 +233,8 @@ class RepeatStage : public Stage {
 
   Cost cost(const Chain& chain) const override {
     const Grid& grid = chain[input].grid;
-    return {3 * grid.pixels() * grid.channels * chain.machine.vectors(times_)};
+    constexpr double kCyclesPerVector = 3;
+    return {kCyclesPerVector * grid.pixels() * grid.channels * chain.machine.vectors(times_)};
   }
 
   void run(const Frame& frame, Span rows, Span /*channels*/) const override {
@@ -177,12 +279,15 @@ bool lower_depthwise(Builder& builder, const ir::Op& op) {
   auto stage = std::make_unique<DepthwiseStage>(*filter, *window);
   if (auto on_bytes = ByteDepthwiseStage::make(builder, op, *filter, *window)) {
     // The epilogue, and passing floats through the cache for each input that an output adds.
-    const double more = 3.5 + 3.0 * window->y.stride * window->x.stride;
+    constexpr double kCyclesToRequantize = 3.5;
+    constexpr double kCyclesPerFloatInput = 3;
+    const double more =
+        kCyclesToRequantize + kCyclesPerFloatInput * window->y.stride * window->x.stride;
     const double vectors = grid.pixels() * builder.chain.machine.vectors(grid.channels);
-    if (on_bytes->cycles() < vectors * (stage->cycles_per_vector() + more))
+    if (on_bytes->cycles() < vectors * (stage->cycles_per_vector(window->x.stride) + more))
       return ByteDepthwiseStage::add(std::move(on_bytes), builder, op, *input);
   }
-  stage->input = builder.require(*input, {.whole_vectors = true});
+  stage->read(builder, *input);
   return builder.add(std::move(stage), op, grid);
 }
 
