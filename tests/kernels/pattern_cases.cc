@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 
 #include "kernels/families.h"
 
@@ -102,6 +103,45 @@ Id branches(Net& net, Id x) {
   return net.move(kConcatenation, parts, {{"axis", 3}});
 }
 
+/// Slices and resizes that go into a concatenation, and that into a convolution, as in YOLO.
+void add_joins(Cases& cases) {
+  cases.add("split and join", 8, [](Net& net) {
+    const int half = net.one_of({3, 8, 17, 70}), rows = net.one_of({4, 6, 40});
+    const Id x = net.input({net.between(1, 2), rows, 6, 2 * half});
+    const auto slice = [&](int first) {
+      return net.move(kSlice,
+                      {x, net.integers({0, 0, 0, first}), net.integers({-1, -1, -1, half})});
+    };
+    const Id coarse = net.input_like(x, {net.shape(x)[0], rows / 2, 3, 5});
+    std::vector<Id> parts = {slice(0),
+                             net.move(kResizeNearestNeighbor, {coarse, net.integers({rows, 6})})};
+    if (net.between(0, 1)) parts.push_back(net.pool(kMaxPool2D, slice(half), {.size = 3}));
+    net.conv(net.move(kConcatenation, parts, {{"axis", 3}}),
+             {.channels = 9, .size = net.one_of({1, 3})});
+  });
+  cases.add("maximum over its own padding", 4, [](Net& net) {
+    const Id x = net.input({1, 12, 11, net.one_of({5, 64})}, -8, -1);
+    const int size = net.one_of({3, 9}), half = size / 2;
+    const double lowest = net.is_float() ? -FLT_MAX : -1e9;
+    const Id padded = net.move(kPadv2, {x, net.integers({4, 2}, {0, 0, half, half, half, 0, 0, 0}),
+                                        net.constant_like(x, net.one_of({lowest, lowest, -2.0}))});
+    net.pool(kMaxPool2D, padded,
+             {.size = size, .stride = net.between(1, 2), .padding = Padding::kValid});
+  });
+  cases.add("large pool", 4, [](Net& net) {
+    const Id x = net.pad(net.input({1, 12, 11, net.one_of({5, 64})}),
+                         {0, 0, 1, 0, 0, net.between(0, 2), 0, 0});
+    net.pool(net.one_of({kMaxPool2D, kAveragePool2D}), x, {.size = 7, .padding = any_padding(net)});
+  });
+  cases.add("depthwise on half a vector", 8, [](Net& net) {
+    const int channels = net.one_of({2, 4, 8, 12, 24});
+    Id x = net.input({1, 5, net.between(20, 37), channels});
+    if (net.between(0, 1)) x = net.conv(x, {.channels = channels});
+    const Id y = net.depthwise(x, {.size = net.one_of({3, 5})});
+    activate(net, net.between(0, 1) ? net.binary(kAdd, y, x) : y, net.one_of({0, 2, 4}));
+  });
+}
+
 void add_epilogues(Cases& cases) {
   for (int which = 0; which < kActivations; ++which) {
     cases.add("convolution, activation", [&](Net& net) {
@@ -203,6 +243,7 @@ Id any_link(Net& net, Id x) {
 
 void block_cases(Cases& cases) {
   add_epilogues(cases);
+  add_joins(cases);
   cases.add("padded window", 12, [](Net& net) {
     const Id x = pad_pixels(net, any_image(net, net.one_of({3, 8, 17}), 3, 9));
     Layer layer{.size = 3, .stride = net.between(1, 2), .padding = any_padding(net)};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "backend/cpu/chain/chain_kernel.h"
 #include "backend/cpu/family.h"
@@ -11,6 +12,7 @@
 namespace triga::cpu {
 namespace {
 
+// The caps on a chain's length. They bound the offers for each operator, and so the time to plan.
 constexpr size_t kMaxOperators = 20;
 constexpr int kMaxHeavy = 6;
 
@@ -22,6 +24,19 @@ bool continues(const ir::Topology& topology, const ir::Op& op) {
              topology.graph().output(op).shape;
 }
 
+/// Axes of size 1 aside.
+bool reduces_only_last_axis(const ir::Graph& graph, const ir::Op& op) {
+  const ir::Shape& shape = graph.input(op).shape;
+  return shape.rank() > 0 && (ir::reduced_axes(graph, op) >> (shape.rank() - 1) & 1) != 0 &&
+         graph.output(op).shape.elements() == shape.elements(0, shape.rank() - 1);
+}
+
+bool can_be_member(const ir::Graph& graph, const ir::Op& op) {
+  const Role role = role_of(op.kind);
+  const bool pads = op.kind == ir::OpKind::kPad || op.kind == ir::OpKind::kPadv2;
+  return role == Role::kMover ? pads || moves_channels(graph, op) : role != Role::kNone;
+}
+
 /// Whether `reader` goes through `tensor` row by row as it goes through its own output.
 bool streams(const ir::Graph& graph, const ir::Op& reader, ir::TensorId tensor) {
   using enum ir::OpKind;
@@ -29,13 +44,13 @@ bool streams(const ir::Graph& graph, const ir::Op& reader, ir::TensorId tensor) 
   const ir::Shape& result = graph.output(reader).shape;
   const bool keeps_pixels =
       shape.elements(0, shape.rank() - 1) == result.elements(0, result.rank() - 1);
-  if (is_elementwise(reader.kind)) return keeps_pixels;
+  if (is_elementwise(reader.kind) || moves_channels(graph, reader)) return keeps_pixels;
   switch (reader.kind) {
     case kResizeBilinear:
     case kResizeNearestNeighbor: return false;
     case kMean:
     case kSum:
-    case kReduceMax: return ir::reduced_axes(graph, reader) << 1 == 1U << shape.rank();
+    case kReduceMax: return reduces_only_last_axis(graph, reader);
     case kTransposeConv: return tensor == reader.inputs[2];
     default:
       return tensor == reader.inputs[0] &&
@@ -43,8 +58,10 @@ bool streams(const ir::Graph& graph, const ir::Op& reader, ir::TensorId tensor) 
   }
 }
 
-/// The latest operator outside `ops` that only they read, and that can join them.
-ir::OpId next_member(const ir::Topology& topology, const std::vector<ir::OpId>& ops) {
+/// The latest operator outside `ops` that only they read, and that can join them. If `kinds` are
+/// given, it is one of those.
+ir::OpId next_member(const ir::Topology& topology, const std::vector<ir::OpId>& ops,
+                     std::span<const ir::OpKind> kinds = {}) {
   const ir::Graph& graph = topology.graph();
   const auto is_member = [&](ir::OpId op) {
     return std::binary_search(ops.begin(), ops.end(), op);
@@ -57,7 +74,8 @@ ir::OpId next_member(const ir::Topology& topology, const std::vector<ir::OpId>& 
       if (producer <= latest || is_member(producer) || topology.is_graph_output(tensor)) continue;
       const ir::Op& op = graph.ops[producer];
       const std::span<const ir::OpId> readers = topology.consumers(tensor);
-      if (role_of(op.kind) == Role::kNone || !format_of(graph.tensors[tensor])) continue;
+      if (!can_be_member(graph, op) || !format_of(graph.tensors[tensor])) continue;
+      if (!kinds.empty() && std::count(kinds.begin(), kinds.end(), op.kind) == 0) continue;
       if (std::all_of(readers.begin(), readers.end(), [&](ir::OpId reader) {
             return is_member(reader) && streams(graph, graph.ops[reader], tensor);
           })) {
@@ -78,7 +96,7 @@ std::optional<int> replaceable_input(const Chain& chain, const backend::Offer& o
       return &other != &value && other.tensor == value.tensor;
     };
     const auto reads = [&](const std::unique_ptr<Stage>& stage) {
-      return stage.get() != &last && (stage->input == id || stage->other == id);
+      return stage.get() != &last && stage->reads(id);
     };
     if (value.place == Value::Place::kInput && value.grid == chain.result().grid &&
         value.pitch == chain.result().pitch &&
@@ -134,37 +152,69 @@ std::optional<double> offer_set(const Machine& machine, const ir::Graph& graph,
 /// Whether to take one more heavy operator, whose output then stays in cache.
 bool is_worth_growing(const Machine& machine, int heavy, double weight_bytes,
                       const ir::Tensor& saved) {
+  // Every step reads all the weights again, so they must stay in the cache beside the rings.
+  constexpr double kMostCacheShareOfWeights = 1.0 / 3;
+  // A smaller tensor stays in the cache from one kernel to the next anyway.
+  constexpr double kLeastCacheShareSaved = 1.0 / 8;
   const auto cache = static_cast<double>(machine.cache_bytes);
   if (heavy < 2) return true;
-  if (heavy >= kMaxHeavy || weight_bytes > cache / 3) return false;
-  return heavy < 3 || static_cast<double>(saved.byte_size()) >= cache / 8;
+  if (heavy >= kMaxHeavy || weight_bytes > kMostCacheShareOfWeights * cache) return false;
+  return heavy < 3 || static_cast<double>(saved.byte_size()) >= kLeastCacheShareSaved * cache;
+}
+
+/// Offers a set that has just gained a concatenation: with what only readies the parts for it, and
+/// then also with the resizes among those. It grows no further, since each part has a past of its
+/// own.
+void offer_with_parts(const Machine& machine, const ir::Topology& topology,
+                      std::vector<ir::OpId> ops, std::vector<backend::Offer>& offers) {
+  using enum ir::OpKind;
+  constexpr ir::OpKind kFeeders[] = {kSlice, kStridedSlice, kQuantize, kResizeNearestNeighbor,
+                                     kResizeBilinear};
+  constexpr size_t kLightFeeders = 3;
+  // A lone concatenation is the permute engine's.
+  size_t offered = 1;
+  for (const size_t count : {kLightFeeders, std::size(kFeeders)}) {
+    while (ops.size() < kMaxOperators) {
+      const ir::OpId next = next_member(topology, ops, {kFeeders, count});
+      if (next == ir::kNoOp) break;
+      ops.insert(std::lower_bound(ops.begin(), ops.end(), next), next);
+    }
+    if (ops.size() > std::exchange(offered, ops.size()))
+      offer_set(machine, topology.graph(), ops, offers);
+  }
 }
 
 void offer_chains(const Machine& machine, const ir::Topology& topology, ir::OpId last,
                   std::vector<backend::Offer>& offers) {
   const ir::Graph& graph = topology.graph();
-  if (role_of(graph.ops[last].kind) == Role::kNone) return;
+  if (!can_be_member(graph, graph.ops[last])) return;
   std::vector<ir::OpId> ops = {last};
+  if (graph.ops[last].kind == ir::OpKind::kConcatenation)
+    return offer_with_parts(machine, topology, ops, offers);
+  if (role_of(graph.ops[last].kind) == Role::kMover) return;
   double weight_bytes = offer_set(machine, graph, ops, offers).value_or(0);
   int heavy = role_of(graph.ops[last].kind) == Role::kHeavy ? 1 : 0;
-  if (graph.ops[last].kind == ir::OpKind::kPad) return;
   const bool is_cut_short = continues(topology, graph.ops[last]);
 
   // Light operators at the start are an earlier convolution's epilogue, and better left to it,
-  // unless they are padding or there is no such convolution.
+  // unless they only move values or there is no such convolution.
   bool is_offered = true;
   while (ops.size() < kMaxOperators) {
     const ir::OpId next = next_member(topology, ops);
     if (next == ir::kNoOp) break;
     const ir::Op& op = graph.ops[next];
     const bool is_heavy = role_of(op.kind) == Role::kHeavy;
-    if (is_heavy && heavy == 0 && !is_offered) offer_set(machine, graph, ops, offers);
+    const bool is_mover = role_of(op.kind) == Role::kMover;
+    if ((is_mover || (is_heavy && heavy == 0)) && !is_offered)
+      offer_set(machine, graph, ops, offers);
     if (is_heavy && heavy > 0 &&
         (is_cut_short || !is_worth_growing(machine, heavy, weight_bytes, graph.output(op))))
       return;
     ops.insert(std::lower_bound(ops.begin(), ops.end(), next), next);
+    if (op.kind == ir::OpKind::kConcatenation)
+      return offer_with_parts(machine, topology, ops, offers);
     heavy += is_heavy ? 1 : 0;
-    is_offered = is_heavy || op.kind == ir::OpKind::kPad;
+    is_offered = is_heavy || is_mover;
     if (is_offered) weight_bytes = offer_set(machine, graph, ops, offers).value_or(weight_bytes);
   }
   if (!is_offered) offer_set(machine, graph, ops, offers);

@@ -151,6 +151,12 @@ Net::Id Net::constant(const ir::Shape& shape, double low, double high) {
   return known(builder_.constant(shape, type_, contents(tensor, low, high), tensor.quantization));
 }
 
+Net::Id Net::constant_like(Id like, double value) {
+  const ir::Quantization quantization = builder_[like].quantization;
+  if (!quantization.empty()) value = value / quantization.scale() + quantization.zero_point();
+  return known(builder_.constant({}, type_, store(type_, {&value, 1}), quantization));
+}
+
 Net::Id Net::integers(const ir::Shape& shape, const std::vector<int32_t>& values) {
   return known(builder_.integers(shape, values));
 }

@@ -76,6 +76,8 @@ class Net {
   Id input_of(DataType type, const ir::Shape& shape, double low, double high);
   Id variable(const ir::Shape& shape, DataType type, ir::Quantization quantization);
   Id constant(const ir::Shape& shape, double low = -1, double high = 1);
+  /// A scalar with the type and quantization of `like`, as near to `value` as that allows.
+  Id constant_like(Id like, double value);
   Id integers(const std::vector<int32_t>& values) { return known(builder_.integers(values)); }
   Id integers(const ir::Shape& shape, const std::vector<int32_t>& values);
   /// Weights that keep a sum of `depth` products about as large as its inputs.

@@ -29,8 +29,12 @@ struct Operand {
   bool has_extra_channels = false;
   /// Stands for the logistic of the value, on its way to being multiplied by it.
   bool is_gate = false;
+  /// The border is not zeros but the lowest value, and a maximum is its only reader.
+  bool has_lowest_border = false;
+  /// Stands for some of the value's channels, from this one on, on their way into a concatenation.
+  std::optional<int> first_channel;
 
-  bool is_plain() const { return !has_border && !has_extra_channels && !is_gate; }
+  bool is_plain() const { return !has_border && !has_extra_channels && !is_gate && !first_channel; }
 };
 
 /// Turns operators into stages, one at a time. A method that gives nothing, or false, means that

@@ -1,5 +1,6 @@
 #include "backend/cpu/chain/schedule.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -10,9 +11,33 @@
 namespace triga::cpu {
 namespace {
 
+// The cost model. These constants, and those in the stages' `cost` functions, are rough figures
+// for a Zen 5 core with AVX-512, and no fit. They only have to rank one operator's offers, and
+// tuning replaces the estimates with times.
+
+/// Starting a kernel, and calling one stage on one step's rows.
+constexpr double kCyclesPerKernel = 300;
+constexpr double kCyclesPerCall = 120;
+/// A step is made long enough for its calls to cost under a tenth of it.
+constexpr double kLeastCyclesPerCall = 1500;
+/// From a core's own cache, and from the shared cache or memory.
+constexpr double kNearBytesPerCycle = 32;
+constexpr double kFarBytesPerCycle = 5;
+/// The share of a core's cache that rings may take; weights and passing tensors need the rest.
+constexpr double kCacheShareOfRings = 0.5;
+/// Rings and weights stay in cache from step to step if together they take no more than this.
+constexpr double kCacheShareThatStays = 0.8;
+/// Tensors of this share of the cache in all are still there from the kernel before.
+constexpr double kCacheShareLeftWarm = 0.4;
+/// Of arithmetic and waiting for memory, this much of the shorter is not hidden behind the longer.
+constexpr double kShareNotOverlapped = 0.6;
+/// The rows that two threads would both compute count for half, since one thread computes none.
+constexpr double kWeightOfSharedRows = 0.5;
+
 bool is_ring(const Value& value) { return value.place == Value::Place::kRing; }
 
 bool extend(Reach& reach, const Reach& reader, const ir::WindowAxis& axis) {
+  // Keeps the arithmetic on rows within an int.
   constexpr int64_t kLimit = 1 << 14;
   const int64_t stride = int64_t{reader.stride} * axis.stride;
   const int64_t before = int64_t{reader.before} * axis.stride - axis.pad;
@@ -44,7 +69,11 @@ bool find_reaches(const Chain& chain, Schedule& schedule) {
       schedule.row_granule = (*stage)->row_granule;
     }
     if (is_ring(chain[input]) && !extend(reaches[input], reader, (*stage)->rows)) return false;
-    if (other != kNoValue && is_ring(chain[other]) && !extend(reaches[other], reader, {}))
+    const auto keeps_in_step = [&](ValueId id) {
+      return id == kNoValue || !is_ring(chain[id]) || extend(reaches[id], reader, {});
+    };
+    const std::vector<ValueId>& further = (*stage)->further_inputs;
+    if (!keeps_in_step(other) || !std::all_of(further.begin(), further.end(), keeps_in_step))
       return false;
   }
   return true;
@@ -87,7 +116,6 @@ size_t allocate(Chain& chain, const Schedule& schedule, int rows) {
 /// The fewest rows that give each stage enough pixels and each call enough work, if they fit.
 int choose_step(Chain& chain, const Schedule& schedule, std::span<const Cost> costs,
                 double cycles) {
-  constexpr double kLeastCyclesPerCall = 1500;
   const Grid& grid = chain.result().grid;
   double rows =
       kLeastCyclesPerCall * static_cast<double>(costs.size()) * grid.batch * grid.height / cycles;
@@ -100,7 +128,8 @@ int choose_step(Chain& chain, const Schedule& schedule, std::span<const Cost> co
   int step = round_up(static_cast<int>(std::ceil(std::min<double>(rows, grid.height))), granule);
   // Weights that do not fit the cache anyway are worth a larger step than the cache holds.
   const auto cache = static_cast<double>(chain.machine.cache_bytes);
-  const double room = std::max(cache / 2, std::min(schedule.weight_bytes / 2, 2 * cache));
+  const double room =
+      std::max(kCacheShareOfRings * cache, std::min(schedule.weight_bytes / 2, 2 * cache));
   while (static_cast<double>(allocate(chain, schedule, step)) > room && step > granule) {
     step = std::max(granule, step * 3 / 4 / granule * granule);
   }
@@ -129,34 +158,32 @@ void choose_channel_split(const Chain& chain, Schedule& schedule) {
 }
 
 double estimate_cycles(const Chain& chain, const Schedule& schedule, std::span<const Cost> costs) {
-  constexpr double kNearBytesPerCycle = 32;
-  constexpr double kFarBytesPerCycle = 5;
-  constexpr double kCyclesPerCall = 120;
   const auto cache = static_cast<double>(chain.machine.cache_bytes);
   const Grid& grid = chain.result().grid;
   const double steps = 1.0 * grid.batch * ceil_div(grid.height, schedule.step_rows);
 
   double arithmetic = 0;
   for (size_t i = 0; i < costs.size(); ++i) {
-    // Count half of the rows that two threads would both compute.
     const ValueId output = chain.stages[i]->output;
     const Reach& reach = schedule.reaches[output];
     const int shared = schedule.prefers_channels ? 0 : std::max(0, reach.rows(1) - reach.stride);
-    arithmetic +=
-        costs[i].cycles * (1 + 0.5 * shared / chain[output].grid.height) + kCyclesPerCall * steps;
+    arithmetic += costs[i].cycles * (1 + kWeightOfSharedRows * shared / chain[output].grid.height) +
+                  kCyclesPerCall * steps;
   }
   double outside = 0;
   double inside = 0;
   for (const Value& value : chain.values) (is_ring(value) ? inside : outside) += value.bytes();
   // The share of the tensors that is not in the core's own cache when it is wanted.
-  const double far = std::clamp(outside / cache - 0.4, 0.0, 1.0);
+  const double far = std::clamp(outside / cache - kCacheShareLeftWarm, 0.0, 1.0);
 
   const double far_bytes =
       far * outside + schedule.weight_bytes * (schedule.keeps_weights ? 1 : steps) +
-      std::max(0.0, static_cast<double>(schedule.scratch_bytes) - cache / 2) * steps;
+      std::max(0.0, static_cast<double>(schedule.scratch_bytes) - kCacheShareOfRings * cache) *
+          steps;
   const double waiting = far_bytes / kFarBytesPerCycle;
-  // Prefetching hides some of the shorter behind the longer.
-  return 300 + std::max(arithmetic, waiting) + 0.6 * std::min(arithmetic, waiting) +
+  // Rings count for half, since much of them stays in the first-level cache.
+  return kCyclesPerKernel + std::max(arithmetic, waiting) +
+         kShareNotOverlapped * std::min(arithmetic, waiting) +
          (outside + inside / 2) / kNearBytesPerCycle;
 }
 
@@ -190,7 +217,7 @@ std::optional<Schedule> schedule_chain(Chain& chain) {
   schedule.step_rows = choose_step(chain, schedule, costs, cycles);
   schedule.scratch_bytes = allocate(chain, schedule, schedule.step_rows);
   schedule.keeps_weights = static_cast<double>(schedule.scratch_bytes) + schedule.weight_bytes <
-                           0.8 * chain.machine.cache_bytes;
+                           kCacheShareThatStays * chain.machine.cache_bytes;
   choose_channel_split(chain, schedule);
   schedule.estimate_us = estimate_cycles(chain, schedule, costs) / kCyclesPerUs;
   schedule.max_threads = count_threads(chain, schedule);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -70,9 +71,16 @@ class Stage {
   /// depend on how the rows or the channels were divided.
   virtual void run(const Frame& frame, Span rows, Span channels) const = 0;
 
+  bool reads(ValueId value) const {
+    return value == input || value == other ||
+           std::count(further_inputs.begin(), further_inputs.end(), value) > 0;
+  }
+
   ValueId input = kNoValue;
   /// A second operand or a residual, read at the rows of the output unless it is external.
   ValueId other = kNoValue;
+  /// Any more, all read at the rows of the output.
+  std::vector<ValueId> further_inputs;
   ValueId output = kNoValue;
   /// The input rows under each output row.
   ir::WindowAxis rows;

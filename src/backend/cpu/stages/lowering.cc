@@ -37,7 +37,11 @@ Lowering lowering_of(ir::OpKind kind) {
     case kSum:
     case kReduceMax: return {lower_reduction, Role::kLight};
     case kSoftmax: return {lower_softmax, Role::kLight};
-    case kPad: return {lower_pad, Role::kLight};
+    case kPad:
+    case kPadv2: return {lower_pad, Role::kMover};
+    case kSlice:
+    case kStridedSlice: return {lower_channel_slice, Role::kMover};
+    case kConcatenation: return {lower_concatenation, Role::kMover};
     default: return is_elementwise(kind) ? Lowering{lower_elementwise, Role::kLight} : Lowering{};
   }
 }

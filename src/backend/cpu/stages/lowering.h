@@ -19,6 +19,11 @@ bool lower_reduction(Builder& builder, const ir::Op& op);
 bool lower_softmax(Builder& builder, const ir::Op& op);
 bool lower_elementwise(Builder& builder, const ir::Op& op);
 bool lower_pad(Builder& builder, const ir::Op& op);
+bool lower_channel_slice(Builder& builder, const ir::Op& op);
+bool lower_concatenation(Builder& builder, const ir::Op& op);
+
+/// Whether it is a concatenation along the channels, or a slice of adjacent channels.
+bool moves_channels(const ir::Graph& graph, const ir::Op& op);
 
 /// For an operator that `has_table`.
 bool lower_table(Builder& builder, const ir::Op& op);
@@ -35,6 +40,8 @@ enum class Role {
   kNone,
   /// Costs little beside a convolution, and often nothing as a part of one.
   kLight,
+  /// Only moves values, and so belongs with its reader, which can often do that for nothing.
+  kMover,
   kHeavy,
 };
 

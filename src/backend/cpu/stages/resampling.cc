@@ -1,4 +1,7 @@
+#include <cmath>
+
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/pixel_copy.h"
 #include "backend/cpu/stages/reduction.h"
 #include "base/math.h"
 
@@ -20,7 +23,10 @@ class PoolStage : public Stage {
     const Grid& grid = chain[output].grid;
     const int vectors =
         chain.machine.vectors(on_bytes_ ? ceil_div(grid.channels, 4) : grid.channels);
-    return {grid.pixels() * vectors * (2 + 1.2 * rows.size * x_.size)};
+    // For each vector of results: its store, and each tap's load and operation.
+    constexpr double kCyclesPerStore = 2;
+    constexpr double kCyclesPerTap = 1.2;
+    return {grid.pixels() * vectors * (kCyclesPerStore + kCyclesPerTap * rows.size * x_.size)};
   }
   size_t scratch_bytes(const Chain& /*chain*/, int /*rows*/) const override {
     return rows.size * sizeof(std::byte*);
@@ -62,14 +68,20 @@ class PoolStage : public Stage {
 /// Bilinear, or nearest neighbour as the case of it with no fractions. Its input is never a ring.
 class ResizeStage : public Stage {
  public:
-  explicit ResizeStage(const ir::Op& op) : op_(op) { is_costly = true; }
+  /// If it `can_copy`, each pixel of the result is one of the input's, stored alike.
+  ResizeStage(const ir::Op& op, bool can_copy) : op_(op), can_copy_(can_copy) { is_costly = true; }
 
   std::string name() const override { return "resize"; }
   Mixing mixing() const override { return Mixing::kNone; }
 
   Cost cost(const Chain& chain) const override {
-    return {chain.vectors_in(output) *
-            (3 + 4.0 * chain[input].grid.width / chain[output].grid.width)};
+    constexpr double kCyclesPerCopiedByte = 1.0 / 16;
+    if (copies()) return {kCyclesPerCopiedByte * chain[output].bytes()};
+    // For each vector: of the two input rows that are blended first, and of the output row.
+    constexpr double kCyclesPerInput = 4;
+    constexpr double kCyclesPerOutput = 3;
+    const double inputs = 1.0 * chain[input].grid.width / chain[output].grid.width;
+    return {chain.vectors_in(output) * (kCyclesPerOutput + kCyclesPerInput * inputs)};
   }
 
   size_t scratch_bytes(const Chain& chain, int /*rows*/) const override {
@@ -89,6 +101,7 @@ class ResizeStage : public Stage {
 
   void run(const Frame& frame, Span span, Span channels) const override {
     const Plane& from = frame[input];
+    if (copies()) return copy_rows(from, frame[output], span, channels);
     simd::Resize job{.blends = op_.kind == ir::OpKind::kResizeBilinear,
                      .columns = columns_.data(),
                      .blended = reinterpret_cast<float*>(frame.scratch),
@@ -106,7 +119,23 @@ class ResizeStage : public Stage {
   }
 
  private:
+  bool copies() const { return can_copy_ && !std::isfinite(bounds.min); }
+
+  void copy_rows(const Plane& from, const Plane& to, Span span, Span channels) const {
+    const int bytes = (channels.end - channels.begin) * size_of(from.value->format.encoding);
+    const uint8_t flip = flip_between(*from.value, *to.value);
+    for (int y = span.begin; y < span.end; ++y) {
+      const std::byte* source = from.at(rows_[y].lower, channels.begin);
+      std::byte* pixel = to.at(y, channels.begin);
+      for (const simd::ResizeColumn& column : columns_) {
+        copy_pixels(source + column.lower * from.value->pitch, 0, pixel, 0, 1, bytes, flip);
+        pixel += to.value->pitch;
+      }
+    }
+  }
+
   const ir::Op& op_;
+  bool can_copy_;
   std::vector<ir::ResizeTap> rows_;
   std::vector<simd::ResizeColumn> columns_;
 };
@@ -131,7 +160,7 @@ bool lower_pool(Builder& builder, const ir::Op& op) {
 
   const std::optional<Operand> operand = builder.operand(op.inputs[0]);
   if (!operand) return false;
-  const std::optional<ir::Window> window = builder.window(op, *operand);
+  std::optional<ir::Window> window = builder.window(op, *operand);
   const auto is_valid = [](const ir::WindowAxis& axis) {
     return axis.pad == 0 && int64_t{axis.output - 1} * axis.stride + axis.size <= axis.input;
   };
@@ -144,8 +173,28 @@ bool lower_pool(Builder& builder, const ir::Op& op) {
   const bool on_bytes = fold == simd::Fold::kMaximum && from.quantized &&
                         from.unsigned_max == UINT8_MAX &&
                         (block == kAlignment || from.grid.channels % block == 0);
-  auto stage = std::make_unique<PoolStage>(fold, *window, operand->has_border, on_bytes);
-  stage->input = on_bytes ? builder.require_bytes(operand->value) : operand->value;
+  const auto as_read = [&](ValueId value) {
+    return on_bytes ? builder.require_bytes(value) : value;
+  };
+  const bool pads_with_zeros = operand->has_border && !operand->has_lowest_border;
+  ValueId input = as_read(operand->value);
+  // A large window goes down the columns first, and then along that one row. A mean cannot, if it
+  // would be rounded in between.
+  const int64_t taps = int64_t{window->x.output} * window->y.size * window->x.size;
+  const int64_t taps_apart =
+      int64_t{window->x.input} * window->y.size + int64_t{window->x.output} * window->x.size;
+  if (2 * taps_apart < taps && (fold == simd::Fold::kMaximum || !from.quantized)) {
+    ir::Window columns = *window;
+    columns.x = {window->x.input, window->x.input};
+    auto down = std::make_unique<PoolStage>(fold, columns, pads_with_zeros, on_bytes);
+    down->input = input;
+    Value pooled = from;
+    pooled.grid.height = window->y.output;
+    input = as_read(builder.add_inner(std::move(down), pooled));
+    window->y = {window->y.output, window->y.output};
+  }
+  auto stage = std::make_unique<PoolStage>(fold, *window, pads_with_zeros, on_bytes);
+  stage->input = input;
   if (!builder.add(std::move(stage), op,
                    {window->batch, window->y.output, window->x.output, window->output_channels}))
     return false;
@@ -160,9 +209,13 @@ bool lower_resize(Builder& builder, const ir::Op& op) {
   const std::optional<ValueId> input = builder.value(op.inputs[0]);
   const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, Folding::kImage);
   if (!input || !grid || builder.chain[*input].place == Value::Place::kRing) return false;
-  auto stage = std::make_unique<ResizeStage>(op);
+  const bool can_copy = op.kind == ir::OpKind::kResizeNearestNeighbor &&
+                        builder.graph.input(op).type != DataType::kInt16;
+  auto stage = std::make_unique<ResizeStage>(op, can_copy);
   stage->input = *input;
-  return builder.add(std::move(stage), op, *grid);
+  if (!builder.add(std::move(stage), op, *grid)) return false;
+  if (can_copy) as_stored(builder, builder.chain.stages.back()->output);
+  return true;
 }
 
 }  // namespace triga::cpu
