@@ -138,9 +138,10 @@ void MapStage::prepare(const Chain& chain, backend::WeightCache& /*weights*/) {
           source(first),
           other != kNoValue ? source(chain[other]) : simd::Source(),
           {nullptr, result.pitch, output_to(result), kTiesAway / result.scale}};
-  if (op_ == MapOp::kCopy && result.quantized) {
+  if ((op_ == MapOp::kCopy || op_ == MapOp::kAdd) && result.quantized) {
+    // Counting in the first operand's steps saves a multiplication.
     job_.to.scale = first.scale / result.scale * kTiesAway;
-    job_.a.scale = 1;
+    job_.b.scale /= std::exchange(job_.a.scale, 1);
   }
   is_recoding_ = op_ == MapOp::kCopy && !std::isfinite(bounds.min) && first.scale == result.scale &&
                  first.quantized == result.quantized &&

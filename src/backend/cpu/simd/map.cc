@@ -128,6 +128,59 @@ bool map_activation(const Map& job) {
   }
 }
 
+/// The steps of `map_blocks` for a quantized sum, and so its bits, with no choices inside the loop.
+template <Encoding A, Encoding B, Encoding To>
+__attribute__((noinline)) void add_dense(const Map& given) {
+  const Map job = given;
+  const Output& output = job.to.output;
+  const float origin = kRounder + static_cast<float>(output.format.zero);
+  const F32 low = splat(origin + output.min);
+  const F32 high = splat(origin + output.max);
+  for (ptrdiff_t at = 0, end = ptrdiff_t{job.pixels} * kLanes; at < end; at += kLanes) {
+    const F32 a = load_as<A>(job.a.data + at * size_of(A), job.a.format.zero, kLanes);
+    const F32 b = load_as<B>(job.b.data + at * size_of(B), job.b.format.zero, kLanes);
+    const F32 sum = fma(a + b * job.b.scale, splat(job.to.scale), splat(origin));
+    const F32 held = min(max(sum, low), high);
+    if constexpr (To == Encoding::kF32) {
+      store(job.to.data + at * size_of(To), held - origin);
+    } else {
+      store_integers<To>(job.to.data + at * size_of(To), bit_cast<I32>(held), kLanes);
+    }
+  }
+}
+
+/// Calls `body.operator()<encoding>()`.
+template <typename Body>
+TRIGA_INLINE void with_encoding(Encoding encoding, const Body& body) {
+  switch (encoding) {
+    case Encoding::kF32: return body.template operator()<Encoding::kF32>();
+    case Encoding::kI16: return body.template operator()<Encoding::kI16>();
+    case Encoding::kS8: return body.template operator()<Encoding::kS8>();
+    default: return body.template operator()<Encoding::kU8>();
+  }
+}
+
+/// For the residual sums of quantized networks, as dense runs of vectors. False for another job.
+bool map_quantized_sum(const Map& job) {
+  const auto is_dense = [](const Source& source) {
+    return !source.splat && source.pitch == kLanes * size_of(source.format.encoding);
+  };
+  const Encoding to = job.to.output.format.encoding;
+  if (job.op != MapOp::kAdd || !job.to.output.quantized || job.a.scale != 1 ||
+      job.channels != kLanes || !is_dense(job.a) || !is_dense(job.b) ||
+      job.to.pitch != kLanes * size_of(to)) {
+    return false;
+  }
+  with_encoding(job.a.format.encoding, [&]<Encoding A>() TRIGA_LAMBDA {
+    with_encoding(job.b.format.encoding, [&]<Encoding B>() TRIGA_LAMBDA {
+      if (to == Encoding::kF32) return add_dense<A, B, Encoding::kF32>(job);
+      if (to == Encoding::kI16) return add_dense<A, B, Encoding::kI16>(job);
+      add_dense<A, B, Encoding::kU8>(job);
+    });
+  });
+  return true;
+}
+
 TRIGA_INLINE F32 apply_long(MapOp op, F32 a, F32 b) {
   switch (op) {
     case MapOp::kFloor: return round_down(a);
@@ -201,7 +254,7 @@ void recode(const std::byte* from, Format from_format, std::byte* to, Format to_
 
 void map(const Map& job) {
   if (job.op >= (job.op >= MapOp::kAdd ? MapOp::kPower : MapOp::kFloor)) return map_long(job);
-  if (map_activation(job)) return;
+  if (map_activation(job) || map_quantized_sum(job)) return;
   map_blocks<1>(job, map_blocks<kTilePixels>(job, 0));
 }
 
