@@ -1,5 +1,8 @@
 #include "backend/cpu/simd/tile.h"
 
+// Pools and resizes make one output row. A pool takes a tile of adjacent outputs, within that a
+// vector of channels, and within that the taps. A resize blends two input rows into scratch memory,
+// and then blends columns of that.
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
@@ -8,13 +11,13 @@ template <int M>
 void pool_pixels(const Pool& job, int x, Span taps) {
   const Source& from = job.from;
   const int area = job.row_count * larger(0, taps.end - taps.begin);
-  const bool is_maximum = job.fold == Fold::kMaximum;
+  const bool is_maximum = job.reduction == Reduction::kMaximum;
   const F32 start = splat(is_maximum && area >= job.padded_area ? -__FLT_MAX__ : 0);
   const float factor = is_maximum ? 1 : 1 / static_cast<float>(larger(1, area));
   for (int channel = 0; channel < job.channels; channel += kLanes) {
     const int count = smaller(kLanes, job.channels - channel);
-    F32 folded[M][1];
-    each<M, 1>([&](int m, int) TRIGA_LAMBDA { folded[m][0] = start; });
+    F32 total[M][1];
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA { total[m][0] = start; });
     for (int row = 0; row < job.row_count; ++row) {
       for (int tap = taps.begin; tap < taps.end; ++tap) {
         F32 values[M][1];
@@ -22,14 +25,14 @@ void pool_pixels(const Pool& job, int x, Span taps) {
                     job.stride * from.pitch, from.format, channel, count);
         if (is_maximum) {
           each<M, 1>([&](int m, int)
-                         TRIGA_LAMBDA { folded[m][0] = max(values[m][0], folded[m][0]); });
+                         TRIGA_LAMBDA { total[m][0] = max(values[m][0], total[m][0]); });
         } else {
-          each<M, 1>([&](int m, int) TRIGA_LAMBDA { folded[m][0] += values[m][0]; });
+          each<M, 1>([&](int m, int) TRIGA_LAMBDA { total[m][0] += values[m][0]; });
         }
       }
     }
-    each<M, 1>([&](int m, int) TRIGA_LAMBDA { folded[m][0] *= factor; });
-    store_pixels(folded, job.to, x, channel, count);
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA { total[m][0] *= factor; });
+    store_pixels(total, job.to, x, channel, count);
   }
 }
 

@@ -13,10 +13,12 @@ size_t padded_pixel_bytes(const Value& value) {
   return sizeof(float) * round_up(value.grid.channels, simd::kMaxLanes);
 }
 
-/// Folds each row of its input into one pixel.
+/// Reduces each row of its input into one pixel.
 class PixelReductionStage : public Stage {
  public:
-  explicit PixelReductionStage(simd::Fold fold) : fold_(fold) { is_costly = true; }
+  explicit PixelReductionStage(simd::Reduction reduction) : reduction_(reduction) {
+    is_costly = true;
+  }
 
   std::string name() const override { return "reduce"; }
   Mixing mixing() const override { return Mixing::kNone; }
@@ -30,7 +32,7 @@ class PixelReductionStage : public Stage {
 
   void run(const Frame& frame, Span span, Span channels) const override {
     for (int y = span.begin; y < span.end; ++y) {
-      frame.kernels.reduce_pixels({fold_, frame[input].source(y, channels.begin),
+      frame.kernels.reduce_pixels({reduction_, frame[input].source(y, channels.begin),
                                    target(frame[output], y, channels.begin),
                                    frame[input].value->grid.width, channels.end - channels.begin,
                                    reinterpret_cast<float*>(frame.scratch)});
@@ -38,7 +40,7 @@ class PixelReductionStage : public Stage {
   }
 
  private:
-  simd::Fold fold_;
+  simd::Reduction reduction_;
 };
 
 /// A stage that takes each pixel's channels together.
@@ -63,7 +65,7 @@ class PixelwiseStage : public Stage {
 
 class ChannelReductionStage : public PixelwiseStage {
  public:
-  explicit ChannelReductionStage(simd::Fold fold) : fold_(fold) {}
+  explicit ChannelReductionStage(simd::Reduction reduction) : reduction_(reduction) {}
 
   std::string name() const override { return "fold"; }
   Cost cost(const Chain& chain) const override {
@@ -75,10 +77,10 @@ class ChannelReductionStage : public PixelwiseStage {
  private:
   void run_pixels(const Frame& frame, simd::Source from, const simd::Target& to, int pixels,
                   int channels) const override {
-    frame.kernels.reduce_channels({fold_, from, to, pixels, channels});
+    frame.kernels.reduce_channels({reduction_, from, to, pixels, channels});
   }
 
-  simd::Fold fold_;
+  simd::Reduction reduction_;
 };
 
 class SoftmaxStage : public PixelwiseStage {
@@ -119,14 +121,15 @@ bool add_pixelwise(Builder& builder, const ir::Op& op, std::unique_ptr<Stage> st
 
 }  // namespace
 
-bool add_pixel_reduction(Builder& builder, const ir::Op& op, simd::Fold fold, int first, int last) {
+bool add_pixel_reduction(Builder& builder, const ir::Op& op, simd::Reduction reduction, int first,
+                         int last) {
   const ir::Shape& shape = builder.graph.input(op).shape;
   if (builder.folding != Folding::kFlat || !grid_of(shape, Folding::kFlat)) return false;
   const auto product = [&](int from, int to) { return static_cast<int>(shape.elements(from, to)); };
   const Grid grid{1, product(0, first), product(first, last), product(last, shape.rank())};
   const std::optional<ValueId> input = builder.value(op.inputs[0], grid);
   if (!input) return false;
-  auto stage = std::make_unique<PixelReductionStage>(fold);
+  auto stage = std::make_unique<PixelReductionStage>(reduction);
   stage->input = *input;
   return builder.add(std::move(stage), op, {1, grid.height, 1, grid.channels});
 }
@@ -145,18 +148,19 @@ bool lower_reduction(Builder& builder, const ir::Op& op) {
     count *= input.shape[axis];
   }
   if (count == 1 || count != input.shape.elements(first, last)) return false;
-  const simd::Fold fold = op.kind == ir::OpKind::kMean  ? simd::Fold::kMean
-                          : op.kind == ir::OpKind::kSum ? simd::Fold::kSum
-                                                        : simd::Fold::kMaximum;
-  if (fold == simd::Fold::kMaximum && input.quantization != builder.graph.output(op).quantization)
+  const simd::Reduction reduction = op.kind == ir::OpKind::kMean  ? simd::Reduction::kMean
+                                    : op.kind == ir::OpKind::kSum ? simd::Reduction::kSum
+                                                                  : simd::Reduction::kMaximum;
+  if (reduction == simd::Reduction::kMaximum &&
+      input.quantization != builder.graph.output(op).quantization)
     return false;
   if (first + 1 == input.shape.rank()) {
-    return add_pixelwise(builder, op, std::make_unique<ChannelReductionStage>(fold), false);
+    return add_pixelwise(builder, op, std::make_unique<ChannelReductionStage>(reduction), false);
   }
   // With most lanes idle, the kernel for any axes is faster.
   const int64_t channels = input.shape.elements(last, input.shape.rank());
   return 2 * channels > builder.chain.machine.kernels.lanes &&
-         add_pixel_reduction(builder, op, fold, first, last);
+         add_pixel_reduction(builder, op, reduction, first, last);
 }
 
 bool lower_softmax(Builder& builder, const ir::Op& op) {

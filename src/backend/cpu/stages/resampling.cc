@@ -11,8 +11,12 @@ namespace {
 
 class PoolStage : public Stage {
  public:
-  PoolStage(simd::Fold fold, const ir::Window& window, bool pads_with_zeros, bool on_bytes)
-      : fold_(fold), x_(window.x), pads_with_zeros_(pads_with_zeros), on_bytes_(on_bytes) {
+  PoolStage(simd::Reduction reduction, const ir::Window& window, bool pads_with_zeros,
+            bool on_bytes)
+      : reduction_(reduction),
+        x_(window.x),
+        pads_with_zeros_(pads_with_zeros),
+        on_bytes_(on_bytes) {
     rows = window.y;
     is_costly = true;
   }
@@ -35,7 +39,7 @@ class PoolStage : public Stage {
   void run(const Frame& frame, Span span, Span channels) const override {
     const Value& from = *frame[input].value;
     auto* lines = reinterpret_cast<const std::byte**>(frame.scratch);
-    simd::Pool job{.fold = fold_,
+    simd::Pool job{.reduction = reduction_,
                    .on_bytes = on_bytes_,
                    .rows = lines,
                    .from = {nullptr, from.pitch, from.format},
@@ -59,7 +63,7 @@ class PoolStage : public Stage {
   }
 
  private:
-  simd::Fold fold_;
+  simd::Reduction reduction_;
   ir::WindowAxis x_;
   bool pads_with_zeros_;
   bool on_bytes_;
@@ -150,13 +154,14 @@ bool keeps_quantization(const ir::Graph& graph, const ir::Op& op) {
 
 bool lower_pool(Builder& builder, const ir::Op& op) {
   if (!keeps_quantization(builder.graph, op)) return false;
-  const simd::Fold fold =
-      op.kind == ir::OpKind::kMaxPool2D ? simd::Fold::kMaximum : simd::Fold::kMean;
+  const simd::Reduction reduction =
+      op.kind == ir::OpKind::kMaxPool2D ? simd::Reduction::kMaximum : simd::Reduction::kMean;
   const ir::Window own = ir::window_of(builder.graph, op);
   const auto covers = [](const ir::WindowAxis& axis) {
     return axis.output == 1 && axis.size - axis.pad >= axis.input;
   };
-  if (covers(own.y) && covers(own.x) && add_pixel_reduction(builder, op, fold, 1, 3)) return true;
+  if (covers(own.y) && covers(own.x) && add_pixel_reduction(builder, op, reduction, 1, 3))
+    return true;
 
   const std::optional<Operand> operand = builder.operand(op.inputs[0]);
   if (!operand) return false;
@@ -165,12 +170,12 @@ bool lower_pool(Builder& builder, const ir::Op& op) {
     return axis.pad == 0 && int64_t{axis.output - 1} * axis.stride + axis.size <= axis.input;
   };
   if (!window || (operand->has_border &&
-                  !(fold == simd::Fold::kMaximum && is_valid(own.y) && is_valid(own.x))))
+                  !(reduction == simd::Reduction::kMaximum && is_valid(own.y) && is_valid(own.x))))
     return false;
   const Value& from = builder.chain[operand->value];
   // Only with AVX-512 is a part of a vector of bytes as cheap as a whole one.
   const int block = 4 * builder.chain.machine.kernels.lanes;
-  const bool on_bytes = fold == simd::Fold::kMaximum && from.quantized &&
+  const bool on_bytes = reduction == simd::Reduction::kMaximum && from.quantized &&
                         from.unsigned_max == UINT8_MAX &&
                         (block == kAlignment || from.grid.channels % block == 0);
   const auto as_read = [&](ValueId value) {
@@ -183,17 +188,17 @@ bool lower_pool(Builder& builder, const ir::Op& op) {
   const int64_t taps = int64_t{window->x.output} * window->y.size * window->x.size;
   const int64_t taps_apart =
       int64_t{window->x.input} * window->y.size + int64_t{window->x.output} * window->x.size;
-  if (2 * taps_apart < taps && (fold == simd::Fold::kMaximum || !from.quantized)) {
+  if (2 * taps_apart < taps && (reduction == simd::Reduction::kMaximum || !from.quantized)) {
     ir::Window columns = *window;
     columns.x = {window->x.input, window->x.input};
-    auto down = std::make_unique<PoolStage>(fold, columns, pads_with_zeros, on_bytes);
+    auto down = std::make_unique<PoolStage>(reduction, columns, pads_with_zeros, on_bytes);
     down->input = input;
     Value pooled = from;
     pooled.grid.height = window->y.output;
     input = as_read(builder.add_inner(std::move(down), pooled));
     window->y = {window->y.output, window->y.output};
   }
-  auto stage = std::make_unique<PoolStage>(fold, *window, pads_with_zeros, on_bytes);
+  auto stage = std::make_unique<PoolStage>(reduction, *window, pads_with_zeros, on_bytes);
   stage->input = input;
   if (!builder.add(std::move(stage), op,
                    {window->batch, window->y.output, window->x.output, window->output_channels}))

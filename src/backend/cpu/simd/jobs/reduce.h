@@ -5,11 +5,11 @@
 // Pools, reductions and softmax.
 namespace triga::cpu::simd {
 
-enum class Fold : uint8_t { kSum, kMean, kMaximum };
+enum class Reduction : uint8_t { kSum, kMean, kMaximum };
 
 /// One output row of a pool, over the input rows that lie inside the image.
 struct Pool {
-  Fold fold = Fold::kMaximum;
+  Reduction reduction = Reduction::kMaximum;
   /// For a maximum whose source and target are both 8-bit, with one scale.
   bool on_bytes = false;
   const std::byte* const* rows = nullptr;
@@ -43,12 +43,12 @@ struct IndexedPool {
 
 /// A sum, mean or maximum: of each pixel's channels, or of each channel's pixels.
 struct Reduce {
-  Fold fold = Fold::kSum;
+  Reduction reduction = Reduction::kSum;
   Source from;
   Target to;
   int pixels = 0;
   int channels = 0;
-  /// To fold pixels: room for one, padded to whole vectors.
+  /// To reduce pixels: room for one, padded to whole vectors.
   float* totals = nullptr;
 };
 
