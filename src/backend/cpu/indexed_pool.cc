@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "ir/parameters.h"
 
+// A maximum pool that also gives the tap of each maximum, and its inverse, for windows that tile
+// the image. Threads take rows of windows; the lanes are channels.
 namespace triga::cpu {
 namespace {
 
@@ -69,6 +71,7 @@ void offer_indexed_pool(const Machine& machine, const ir::Topology& topology, ir
       ir::fused_activation(op) != ir::Activation::kNone) {
     return;
   }
+  // An estimate, for a vector of the image: a load or store, a comparison and two selections.
   constexpr double kCyclesPerVector = 10;
   offer.estimate_us = kCyclesPerVector * window.batch * window.y.input * window.x.input *
                       machine.vectors(window.input_channels) / kCyclesPerUs;

@@ -269,9 +269,15 @@ void offer_lstm(const Machine& machine, const ir::Topology& topology, ir::OpId i
   backend::Offer& offer = offers.emplace_back(
       backend::make_offer(graph, {id}, std::string(is_integer ? kIntegerLstm : kLstm)));
   const double vectors = static_cast<double>(shape.vectors) * machine.vectors(kGates * shape.units);
+  // Estimates, for a vector of sums. The input's products share weights among all steps; those of
+  // the state cannot, and so wait on their loads.
+  constexpr double kCyclesPerInput = 0.6;
+  constexpr double kCyclesPerUnit = 2;
+  constexpr double kCyclesForGate = 30;
+  constexpr double kCyclesForCallsOfStep = 800;
+  const double sums = kCyclesPerInput * shape.depth + kCyclesPerUnit * shape.units + kCyclesForGate;
   offer.estimate_us =
-      (vectors * (0.6 * shape.depth + 2.0 * shape.units + 30) + 800.0 * shape.sequences.steps) /
-      kCyclesPerUs;
+      (vectors * sums + kCyclesForCallsOfStep * shape.sequences.steps) / kCyclesPerUs;
   offer.shared_scratch =
       (is_integer ? shape.integer_scratch_floats() : shape.scratch_floats()) * sizeof(float);
 }

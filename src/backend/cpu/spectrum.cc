@@ -6,6 +6,9 @@
 #include "backend/cpu/family.h"
 #include "base/math.h"
 
+// Spectrograms. Each lane of a vector transforms a row of its own, by radix-2 passes over scratch
+// memory laid out as [point][real, imaginary][lane], so a butterfly needs no shuffle. Threads take
+// groups of rows.
 namespace triga::cpu {
 namespace {
 
@@ -86,7 +89,9 @@ void offer_spectrum(const Machine& machine, const ir::Topology& topology, ir::Op
   if (input.type == DataType::kComplex64) {
     backend::Offer& offer =
         offers.emplace_back(backend::make_offer(graph, {id}, std::string(kMagnitudes)));
-    offer.estimate_us = 40.0 * ceil_div(input.shape.elements(), lanes) / kCyclesPerUs;
+    // An estimate, most of it for the square root.
+    constexpr double kCyclesPerVector = 40;
+    offer.estimate_us = kCyclesPerVector * ceil_div(input.shape.elements(), lanes) / kCyclesPerUs;
     offer.max_threads = threads_for(offer.estimate_us, input.shape.elements());
     return;
   }
@@ -98,8 +103,11 @@ void offer_spectrum(const Machine& machine, const ir::Topology& topology, ir::Op
       offers.emplace_back(backend::make_offer(graph, {id}, std::string(kFourier)));
   const auto groups =
       static_cast<double>(ceil_div(input.shape.elements(0, input.shape.rank() - 2), lanes / 2));
-  offer.estimate_us =
-      groups * lengths[1] * (1.5 * lanes + 2 * std::log2(lengths[1])) / kCyclesPerUs;
+  // Estimates, for each point: moving a value into its lane and out, and half a butterfly.
+  constexpr double kCyclesPerLane = 1.5;
+  constexpr double kCyclesPerPass = 2;
+  const double cycles = kCyclesPerLane * lanes + kCyclesPerPass * std::log2(lengths[1]);
+  offer.estimate_us = groups * lengths[1] * cycles / kCyclesPerUs;
   offer.max_threads = threads_for(offer.estimate_us, groups);
   offer.thread_scratch = lengths[1] * lanes * sizeof(float);
 }

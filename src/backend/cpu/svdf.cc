@@ -126,10 +126,16 @@ void offer_svdf(const Machine& machine, const ir::Topology& topology, ir::OpId i
   if (op.kind != ir::OpKind::kSvdf || !is_usual_svdf(graph, op)) return;
   const SvdfShape shape(graph, op);
   backend::Offer& offer = offers.emplace_back(backend::make_offer(graph, {id}, std::string(kSvdf)));
-  const double cycles = 1.0 * machine.vectors(shape.filters) * shape.depth +
-                        6.0 * machine.vectors(shape.history()) + 4.0 * shape.filters +
-                        8.0 * shape.units;
-  offer.estimate_us = (800 + 2 * shape.batch * cycles) / kCyclesPerUs;
+  // Estimates. With one row on the left, each product waits on the load of its weights.
+  constexpr double kCyclesForCalls = 800;
+  constexpr double kCyclesPerProduct = 2;
+  constexpr double kCyclesPerVectorOfHistory = 12;
+  constexpr double kCyclesPerFilter = 8;
+  constexpr double kCyclesPerUnit = 16;
+  const double cycles = kCyclesPerProduct * machine.vectors(shape.filters) * shape.depth +
+                        kCyclesPerVectorOfHistory * machine.vectors(shape.history()) +
+                        kCyclesPerFilter * shape.filters + kCyclesPerUnit * shape.units;
+  offer.estimate_us = (kCyclesForCalls + shape.batch * cycles) / kCyclesPerUs;
   offer.shared_scratch = shape.scratch_floats() * sizeof(float);
 }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+// Elementwise stages. Dense operands are taken as one run of whole vectors, whatever their
+// channels, and others pixel by pixel.
 namespace triga::cpu {
 namespace {
 

@@ -12,8 +12,8 @@ namespace triga::cpu {
 namespace {
 
 // The cost model. These constants, and those in the stages' `cost` functions, are rough figures
-// for a Zen 5 core with AVX-512, and no fit. They only have to rank one operator's offers, and
-// tuning replaces the estimates with times.
+// set by hand for a Zen 5 core with AVX-512, not fitted. They only have to rank one operator's
+// offers, and tuning replaces the estimates with times.
 
 /// Starting a kernel, and calling one stage on one step's rows.
 constexpr double kCyclesPerKernel = 300;

@@ -34,18 +34,6 @@ TRIGA_INLINE F32 combine_vectors(const std::byte* from, ptrdiff_t stride, int co
   return kCombine(kCombine(total[0], total[1]), kCombine(total[2], total[3]));
 }
 
-template <typename Combine>
-float combine_channels(const std::byte* pixel, Format format, int channels) {
-  const int whole = channels / kLanes;
-  F32 total =
-      combine_vectors<Combine>(pixel, kLanes * size_of(format.encoding), whole, format, 0, kLanes);
-  if (const int rest = channels % kLanes; rest > 0) {
-    const F32 values = load_vector(pixel, format, whole * kLanes, rest);
-    total = lane_indices() < rest ? Combine()(total, values) : total;
-  }
-  return fold_lanes(total, Combine());
-}
-
 float factor_of(const Reduce& job, int count) {
   return job.reduction == Reduction::kMean ? job.from.scale / static_cast<float>(count)
                                            : job.from.scale;

@@ -81,10 +81,18 @@ int ByteDepthwiseStage::channel_at(int place) const {
 }
 
 double ByteDepthwiseStage::cycles() const {
+  // Vector instructions on x86, for a block of four vectors of sums: to load and interleave a group
+  // of four taps, for its products, and to requantize one output row.
+  constexpr int kToInterleave = 8;
+  constexpr int kToMultiply = 4;
+  constexpr int kToRequantize = 18;
+  constexpr double kCyclesPerOperation = 0.55;
   const double operations =
-      groups(rows_at_once_) * (8 + 4 * rows_at_once_ * parts_) + 18 * rows_at_once_;
+      groups(rows_at_once_) * (kToInterleave + kToMultiply * rows_at_once_ * parts_) +
+      kToRequantize * rows_at_once_;
   const double periods = 1.0 * window_.x.output * window_.input_channels / period_;
-  return 0.55 * operations * periods * blocks() * window_.batch * window_.y.output / rows_at_once_;
+  return kCyclesPerOperation * operations * periods * blocks() * window_.batch * window_.y.output /
+         rows_at_once_;
 }
 
 int ByteDepthwiseStage::channel_granule(const Chain& /*chain*/) const {
