@@ -13,8 +13,9 @@ set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_
 set(package ${CMAKE_CURRENT_BINARY_DIR}/triga)
 set_target_properties(triga_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
-file(MAKE_DIRECTORY ${package})
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/triga triga/*.*)
+file(MAKE_DIRECTORY ${package}/litert)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/triga
+  triga/*.* triga/litert/*.py)
 foreach(file ${files})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/triga/${file} ${package}/${file} SYMBOLIC)
 endforeach()

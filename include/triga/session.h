@@ -90,17 +90,24 @@ class TRIGA_API Session {
   void set_output_format(size_t index, TensorFormat format);
 
   /// The session's own buffer for an input, to fill in place; ends any binding. It starts as zeros,
-  /// and no run changes it.
+  /// and no run changes it unless an output is carried into it.
   MutableTensorView input(size_t index);
   /// Copies exactly `input_info(index).byte_size()` bytes into `input(index)`.
   void set_input(size_t index, const void* data, size_t bytes);
   /// Has later runs read the caller's memory, with no copy. It must be aligned for its elements,
   /// and hold at least the input's size. Null ends the binding.
   void bind_input(size_t index, const void* data, size_t capacity);
-  /// Has later runs write to the caller's memory, which must overlap no input or other output. If
-  /// it is too small, `run` throws ErrorCode::kInvalidArgument, and `output_info` has the shape.
-  /// Null ends the binding.
+  /// Has later runs write to the caller's memory, which must overlap no other output. If it is too
+  /// small, `run` throws ErrorCode::kInvalidArgument, and `output_info` has the shape. Null ends
+  /// the binding.
+  ///
+  /// It may be an input's memory. An update of that input then happens in place; wherever the old
+  /// values are still needed, they are copied first.
   void bind_output(size_t index, void* data, size_t capacity);
+  /// Makes an output the next run's input, in every signature that has either name, as for a
+  /// language model's cache. The session holds the tensor, in one buffer if its shape stays. It
+  /// starts as zeros; `input`, `set_input` and `output` reach it, and `reset_state` clears it.
+  void carry(std::string_view output, std::string_view input);
   /// The last run's result, valid until the next run. Throws if there is none, or if the output's
   /// shape, format or binding has changed since.
   TensorView output(size_t index) const;
@@ -113,7 +120,7 @@ class TRIGA_API Session {
   void run(const RunOptions& options = {});
   /// Ends the run in progress, if any, with ErrorCode::kCancelled before its next step.
   void cancel() noexcept;
-  /// Returns all variables to their state before the first run.
+  /// Returns all variables and carried tensors to their state before the first run.
   void reset_state();
 
   /// Measures the backends on this model with the current shapes, and adopts and caches the

@@ -31,10 +31,6 @@ nb::dlpack::dtype_code code_of(DataType type) {
 
 }  // namespace
 
-Dims shape_of(const InputArray& array) {
-  return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
-}
-
 nb::object to_numpy(const MutableTensorView& tensor, nb::handle owner) {
   const bool packed = bits_of(tensor.type) < 8;
   const std::vector<size_t> shape =

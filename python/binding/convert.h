@@ -20,7 +20,12 @@ namespace nb = nanobind;
 /// The Python layer has given it the right element type and alignment.
 using InputArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
-Dims shape_of(const InputArray& array);
+using OutputArray = nb::ndarray<nb::c_contig, nb::device::cpu>;
+
+template <typename Array>
+Dims shape_of(const Array& array) {
+  return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
+}
 
 /// An array over memory that `owner` keeps alive. bfloat16 comes as its bits in uint16, and packed
 /// integers as a vector of bytes.

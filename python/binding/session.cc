@@ -1,20 +1,33 @@
 #include "triga/session.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <mutex>
 
 #include "binding/bind.h"
 #include "binding/convert.h"
+#include "triga/error.h"
 
 namespace triga::python {
 namespace {
 
-using Arrays = std::vector<InputArray>;
+/// An input without an array keeps what the session holds.
+using Arrays = std::vector<std::optional<InputArray>>;
+/// By position, the outputs that need no new array: each has the caller's, or stays in the session.
+using Targets = std::map<size_t, std::optional<OutputArray>>;
+
+/// Memory that many runs use. Taking an array from Python costs a microsecond, and a language model
+/// has a hundred operands.
+struct Buffer {
+  OutputArray bytes;
+  Dims shape;
+};
 
 /// Lends arrays to a session as its inputs, and takes all memory back from it at the end.
 class Loan {
@@ -29,8 +42,10 @@ class Loan {
 
   void lend(const Arrays& inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      session_.resize_input(i, shape_of(inputs[i]));
-      session_.bind_input(i, inputs[i].data(), inputs[i].nbytes());
+      const std::optional<InputArray>& input = inputs[i];
+      if (!input) continue;
+      session_.resize_input(i, shape_of(*input));
+      session_.bind_input(i, input->data(), input->nbytes());
     }
   }
 
@@ -38,19 +53,53 @@ class Loan {
   Session& session_;
 };
 
+void check_shape(const TensorInfo& output, const OutputArray& array) {
+  if (shape_of(array) == output.shape) return;
+  std::string shape;
+  for (const int64_t dim : output.shape) shape += (shape.empty() ? "" : ", ") + std::to_string(dim);
+  throw Error(ErrorCode::kInvalidArgument,
+              "output '" + output.name + "' needs an array of shape [" + shape + "]");
+}
+
+void check_apart(const Targets& targets) {
+  std::map<uintptr_t, uintptr_t> ends;
+  for (const auto& [i, array] : targets) {
+    if (!array || array->nbytes() == 0) continue;
+    const auto start = reinterpret_cast<uintptr_t>(array->data());
+    const uintptr_t end = start + array->nbytes();
+    const auto later = ends.lower_bound(end);
+    if (later != ends.begin() && std::prev(later)->second > start) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the array for output " + std::to_string(i) + " overlaps another output's");
+    }
+    ends[start] = end;
+  }
+}
+
 /// Results are written straight into new arrays, unless their shapes depend on the data.
-std::vector<OwnedTensor> run_into_new_tensors(Session& session, const RunOptions& options) {
+std::vector<OwnedTensor> run_into_new_tensors(Session& session, const Targets& targets,
+                                              const RunOptions& options) {
+  check_apart(targets);
   session.prepare();
   std::vector<OwnedTensor> outputs(session.output_count());
+  for (const auto& [i, array] : targets) {
+    if (!array) continue;
+    if (session.output_shape_known(i)) check_shape(session.output_info(i), *array);
+    session.bind_output(i, array->data(), array->nbytes());
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!session.output_shape_known(i)) continue;
+    if (targets.contains(i) || !session.output_shape_known(i)) continue;
     const TensorInfo& info = session.output_info(i);
     outputs[i] = OwnedTensor(info.type, info.shape, info.byte_size());
     session.bind_output(i, outputs[i].data(), info.byte_size());
   }
   session.run(options);
+  for (const auto& [i, array] : targets) {
+    if (array) check_shape(session.output_info(i), *array);
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].data() == nullptr) outputs[i] = OwnedTensor(session.output(i));
+    if (!targets.contains(i) && outputs[i].data() == nullptr)
+      outputs[i] = OwnedTensor(session.output(i));
   }
   return outputs;
 }
@@ -88,13 +137,54 @@ class SharedSession {
 };
 
 nb::list run(SharedSession& self, const std::string& signature, const Arrays& inputs,
-             std::optional<double> timeout) {
+             const Targets& targets, std::optional<double> timeout) {
   const RunOptions options = within(timeout);
-  std::vector<OwnedTensor> outputs = self.with(
-      signature, inputs, [&](Session& session) { return run_into_new_tensors(session, options); });
+  std::vector<OwnedTensor> outputs = self.with(signature, inputs, [&](Session& session) {
+    return run_into_new_tensors(session, targets, options);
+  });
   nb::list arrays;
-  for (OwnedTensor& output : outputs) arrays.append(output.release_to_numpy());
+  for (OwnedTensor& output : outputs) {
+    arrays.append(output.data() == nullptr ? nb::none() : output.release_to_numpy());
+  }
   return arrays;
+}
+
+bool fits(const Dims& shape, const Dims& declared) {
+  return std::equal(shape.begin(), shape.end(), declared.begin(), declared.end(),
+                    [](int64_t dim, int64_t wanted) { return wanted == -1 || dim == wanted; });
+}
+
+/// As LiteRT runs: a buffer is so many bytes, whose shape counts only where it fills in free
+/// dimensions. A null input keeps what the session holds.
+void run_on_buffers(SharedSession& self, const std::string& signature,
+                    const std::vector<std::optional<const Buffer*>>& inputs,
+                    const std::vector<const Buffer*>& outputs) {
+  self.with(signature, {}, [&](Session& session) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Buffer* buffer = inputs[i].value_or(nullptr);
+      if (buffer == nullptr) continue;
+      const Dims& declared = session.input_info(i).declared_shape;
+      if (fits(buffer->shape, declared)) session.resize_input(i, buffer->shape);
+      session.bind_input(i, buffer->bytes.data(), buffer->bytes.nbytes());
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      session.bind_output(i, outputs[i]->bytes.data(), outputs[i]->bytes.nbytes());
+    }
+    session.run();
+  });
+}
+
+void set_input(SharedSession& self, const std::string& signature, size_t index,
+               const InputArray& array) {
+  self.with(signature, {}, [&](Session& session) {
+    session.resize_input(index, shape_of(array));
+    session.set_input(index, array.data(), array.nbytes());
+  });
+}
+
+void carry(SharedSession& self, const std::string& signature, const std::string& output,
+           const std::string& input) {
+  self.with(signature, {}, [&](Session& session) { session.carry(output, input); });
 }
 
 template <auto kCount, auto kInfo>
@@ -196,6 +286,7 @@ void bind_options(nb::module_& module) {
 
 void bind_session(nb::module_& module) {
   bind_options(module);
+  nb::class_<Buffer>(module, "Buffer").def(nb::init<OutputArray, Dims>());
   nb::class_<SharedSession>(module, "Session")
       .def(nb::init<const Model&, const SessionOptions&>())
       .def("inputs", list_ports<&Session::input_count, &Session::input_info>)
@@ -203,7 +294,10 @@ void bind_session(nb::module_& module) {
       .def("set_format", set_format)
       .def("resize_input", resize_input)
       .def("prepare", forward(&Session::prepare))
-      .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
+      .def("run", run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("run_on_buffers", run_on_buffers)
+      .def("set_input", set_input)
+      .def("carry", carry)
       .def("cancel", &SharedSession::cancel)
       .def("reset_state", forward(&Session::reset_state))
       .def("tune", tune, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())

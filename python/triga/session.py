@@ -6,7 +6,7 @@ import contextlib
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from triga import _core
 from triga.errors import Error, InvalidArgumentError
 from triga.model import Model, Source, StrPath
 from triga.options import Options, choose, to_native
+from triga.ports import Ports
 from triga.tensors import Array, Inputs, TensorInfo, arrange, position_of
 
 if TYPE_CHECKING:
@@ -60,8 +61,8 @@ class Session:
         self._format = (nchw, as_float)
         self._signature = options.get("signature") or ""
         self._native = _core.Session(self.model._native, to_native(options))
-        # What arrays are checked against, by entry point. Only resize_input changes its shapes.
-        self._accepted: dict[str, list[TensorInfo]] = {}
+        self._ports: dict[str, Ports] = {}  # By entry point.
+        self._carried: dict[str, str] = {}
         self._has_own_plan = bool(options.get("plan"))
         self._enter(None)
         if tune:
@@ -76,21 +77,49 @@ class Session:
         return [TensorInfo(**fields) for fields in self._native.outputs(self._enter(signature))]
 
     def run(
-        self, inputs: Inputs, *, signature: str | None = None, timeout: float | None = None
+        self,
+        inputs: Inputs,
+        *,
+        signature: str | None = None,
+        timeout: float | None = None,
+        outputs: Mapping[str, Array] | Sequence[Array | None] = (),
     ) -> list[Array]:
         """Takes a list in the model's order, or a dict by name, and returns new arrays.
 
-        Free dimensions follow the inputs. Past `timeout` seconds, raises DeadlineError.
+        Free dimensions follow the inputs. Past `timeout` seconds, raises DeadlineError. An
+        array in `outputs`, by name or in the model's order, is filled and returned in place of a
+        new one. It may be one of the inputs, which is then updated in place.
         """
         key = self._enter(signature)
-        return self._native.run(key, arrange(inputs, self._accepted[key]), timeout)
+        ports = self._ports[key]
+        if isinstance(outputs, tuple) and not outputs and not self._carried:
+            return self._native.run(key, arrange(inputs, ports.inputs), {}, timeout)
+        targets = ports.targets(outputs)
+        results = self._native.run(key, self._arrange(key, inputs), targets, timeout)
+        filled = (targets.get(position, result) for position, result in enumerate(results))
+        return [array for array in filled if array is not None]
+
+    def carry(self, names: Mapping[str, str]) -> None:
+        """Makes outputs the next run's inputs, as for a cache: `{output: input}`.
+
+        That holds in every signature that has either name. The tensors stay in the session, start
+        as zeros, and are left out of what `run` takes and returns. To set one, name it among the
+        inputs; to get a copy, among the `outputs`.
+        """
+        try:
+            for output, given in names.items():
+                self._native.carry(self._signature, output, given)
+                self._carried[output] = given
+        finally:
+            for ports in self._ports.values():
+                ports.carry(self._carried)
 
     def resize_input(
         self, which: int | str, shape: Sequence[int], *, signature: str | None = None
     ) -> None:
         """Sets an input's shape, even where the model declares it fixed."""
         key = self._enter(signature)
-        accepted = self._accepted[key]
+        accepted = self._ports[key].inputs
         position = position_of(which, accepted) if isinstance(which, str) else which
         if not 0 <= position < len(accepted):
             raise InvalidArgumentError(f"there is no input {which}; there are {len(accepted)}")
@@ -106,7 +135,7 @@ class Session:
         self._native.cancel()
 
     def reset_state(self) -> None:
-        """Returns all variables to their state before the first run."""
+        """Returns all variables and carried tensors to their state before the first run."""
         self._native.reset_state(self._signature)
 
     def tune(
@@ -122,7 +151,7 @@ class Session:
         It is for the shapes of `inputs`, or else the current ones. `progress` is told the phase
         and the share of the work done, and must not use the session.
         """
-        arrays = [] if inputs is None else arrange(inputs, self._accepted[self._signature])
+        arrays = [] if inputs is None else self._arrange(self._signature, inputs)
         contenders, from_cache, seconds, notes = self._native.tune(
             self._signature, arrays, budget, use_cached, progress
         )
@@ -143,9 +172,7 @@ class Session:
 
     def verify(self, inputs: Inputs) -> str | None:
         """Describes the first kernel that differs from the `reference` backend, if any does."""
-        return self._native.verify(
-            self._signature, arrange(inputs, self._accepted[self._signature])
-        )
+        return self._native.verify(self._signature, self._arrange(self._signature, inputs))
 
     @contextlib.contextmanager
     def trace(self, path: StrPath) -> Iterator[None]:
@@ -165,18 +192,34 @@ class Session:
                 plan = Path(folder, "plan.json").read_bytes()
         shapes = {
             key: [
-                (kept.shape, now.shape) for kept, now in zip(infos, self.inputs(key), strict=True)
+                (kept.shape, (kept if at in ports.carried_inputs else now).shape)
+                for at, (kept, now) in enumerate(zip(ports.inputs, self.inputs(key), strict=True))
             ]
-            for key, infos in self._accepted.items()
+            for key, ports in self._ports.items()
         }
-        return _restore, (self.model, self._format, self._options, shapes, plan)
+        return _restore, (self.model, self._format, self._options, shapes, plan), self._carried
+
+    def __setstate__(self, carried: dict[str, str]) -> None:
+        self.carry(carried)
+
+    def _arrange(self, key: str, inputs: Inputs) -> Sequence[Array | None]:
+        """With None for the carried inputs, after setting those that are given."""
+        ports = self._ports[key]
+        arrays, given = ports.arrange(inputs)
+        for position, array in given.items():
+            self._native.set_input(key, position, array)
+        return arrays
 
     def _enter(self, signature: str | None) -> str:
         """The key of an entry point, which is set up when it is first used."""
         key = self._signature if signature is None else signature
-        if key not in self._accepted:
+        if key not in self._ports:
             self._native.set_format(key, *self._format)
-            self._accepted[key] = [TensorInfo(**fields) for fields in self._native.inputs(key)]
+            self._ports[key] = Ports(
+                [TensorInfo(**fields) for fields in self._native.inputs(key)],
+                [TensorInfo(**fields) for fields in self._native.outputs(key)],
+            )
+            self._ports[key].carry(self._carried)
         return key
 
 

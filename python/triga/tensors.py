@@ -42,12 +42,21 @@ class TensorInfo:
             raise UnsupportedError(message) from None
 
 
-def position_of(name: str, infos: Sequence[TensorInfo]) -> int:
-    """By signature name, or else by tensor name."""
+def positions_by_name(infos: Sequence[TensorInfo]) -> dict[str, int]:
+    """By signature name, or else by tensor name. The lowest position wins."""
+    positions: dict[str, int] = {}
     for names in ([info.signature_name for info in infos], [info.name for info in infos]):
-        if name and name in names:
-            return names.index(name)
-    raise InvalidArgumentError(f"there is no input '{name}'; the model takes {_names(infos)}")
+        for position, name in enumerate(names):
+            if name:
+                positions.setdefault(name, position)
+    return positions
+
+
+def position_of(name: str, infos: Sequence[TensorInfo]) -> int:
+    position = positions_by_name(infos).get(name)
+    if position is None:
+        raise InvalidArgumentError(f"there is no input '{name}'; the model takes {_names(infos)}")
+    return position
 
 
 def arrange(inputs: Inputs, infos: Sequence[TensorInfo]) -> list[Array]:
@@ -82,7 +91,11 @@ def _names(infos: Sequence[TensorInfo]) -> list[str]:
 
 
 def _in_order(inputs: Mapping[str, ArrayLike], infos: Sequence[TensorInfo]) -> list[ArrayLike]:
-    by_position = {position_of(name, infos): value for name, value in inputs.items()}
+    positions = positions_by_name(infos)
+    by_position = {
+        positions[name] if name in positions else position_of(name, infos): value
+        for name, value in inputs.items()
+    }
     if not len(by_position) == len(inputs) == len(infos):
         raise InvalidArgumentError(f"{list(inputs)} given; the model takes {_names(infos)}")
     return [by_position[position] for position in range(len(infos))]

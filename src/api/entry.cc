@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/tensor_info.h"
 #include "base/error.h"
 #include "exec/function.h"
 
@@ -17,16 +18,11 @@ auto& port_at(Ports& ports, size_t index, std::string_view side) {
   return ports[index];
 }
 
-template <typename Ports>
-size_t index_by_name(const Ports& ports, std::string_view name, std::string_view side) {
-  for (const auto field : {&TensorInfo::signature_name, &TensorInfo::name}) {
-    for (size_t index = 0; index < ports.size() && !name.empty(); ++index) {
-      if (ports[index].info().*field == name) return index;
-    }
-  }
+size_t index_by_name(std::span<const TensorInfo> infos, std::string_view name,
+                     std::string_view side) {
+  if (const std::optional<size_t> index = position_of(name, infos)) return *index;
   std::vector<std::string> names;
-  for (const Port& port : ports) {
-    const TensorInfo& info = port.info();
+  for (const TensorInfo& info : infos) {
     names.push_back(
         fmt::format("'{}'", info.signature_name.empty() ? info.name : info.signature_name));
   }
@@ -37,7 +33,7 @@ size_t index_by_name(const Ports& ports, std::string_view name, std::string_view
 }  // namespace
 
 Entry::Entry(const EntryPoint& point, const ir::Graph& graph, exec::Interpreter& interpreter)
-    : graph_(point.graph), source_(graph), interpreter_(interpreter) {
+    : point_(point), graph_(point.graph), source_(graph), interpreter_(interpreter) {
   for (size_t i = 0; i < point.inputs.size(); ++i) {
     inputs_.emplace_back(i, point.inputs[i], graph.tensors[graph.inputs[i]], interpreter.budget());
     input_values_.push_back(&inputs_.back().value());
@@ -54,15 +50,33 @@ InputPort& Entry::input(size_t index) { return port_at(inputs_, index, "input");
 OutputPort& Entry::output(size_t index) { return port_at(outputs_, index, "output"); }
 
 size_t Entry::input_index(std::string_view name) const {
-  return index_by_name(inputs_, name, "input");
+  return index_by_name(point_.inputs, name, "input");
 }
 
 size_t Entry::output_index(std::string_view name) const {
-  return index_by_name(outputs_, name, "output");
+  return index_by_name(point_.outputs, name, "output");
 }
 
 void Entry::resize_input(size_t index, std::span<const int64_t> dims) {
   if (input(index).resize(dims, interpreter_.limits())) invalidate();
+}
+
+void Entry::attach(Carries& carries) {
+  carries.for_each_port(point_, [&](bool is_input, size_t index, Carried& carried) {
+    if (is_input) {
+      inputs_[index].carry(carried);
+    } else {
+      outputs_[index].carry(carried);
+    }
+    carries_ = true;
+  });
+}
+
+void Entry::follow_carried() {
+  if (!carries_) return;
+  for (InputPort& input : inputs_) {
+    if (input.follow_carried(interpreter_.limits())) invalidate();
+  }
 }
 
 /// A rule that breaks only now that an input is resized is the caller's fault, not the model's.
@@ -89,6 +103,7 @@ ir::Graph Entry::specialize() const {
 }
 
 int Entry::prepare() {
+  follow_carried();
   if (threads_) return *threads_;
   for (InputPort& input : inputs_) input.value().expect(input.shape());
   const exec::Function::Outlook outlook =
@@ -106,6 +121,8 @@ void Entry::run(exec::Run& run) {
   for (OutputPort& output : outputs_) output.note_shape();
   LeasedGroup threads = run.lease.group();
   for (OutputPort& output : outputs_) output.store(threads);
+  if (!carries_) return;
+  for (OutputPort& output : outputs_) output.hand_on();
 }
 
 void Entry::rehearse(exec::Run& run) {

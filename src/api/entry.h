@@ -15,7 +15,8 @@ namespace triga::api {
 /// One entry point in one session: its inputs and outputs, and the call that joins them.
 class Entry {
  public:
-  /// The interpreter must outlive it, and `graph` is the one that `point` names there.
+  /// The point and the interpreter must outlive it, and `graph` is the one that `point` names
+  /// there.
   Entry(const EntryPoint& point, const ir::Graph& graph, exec::Interpreter& interpreter);
 
   int graph() const { return graph_; }
@@ -28,6 +29,10 @@ class Entry {
   size_t output_index(std::string_view name) const;
 
   void resize_input(size_t index, std::span<const int64_t> dims);
+  /// Joins the ports that `carries`, which must outlive the entry, names.
+  void attach(Carries& carries);
+  /// Gives the carried inputs the shapes of what they hold.
+  void follow_carried();
   /// The graph for the current shapes, without planning it.
   ir::Graph specialize() const;
 
@@ -46,6 +51,7 @@ class Entry {
   decltype(auto) blaming_shapes(const Body& body) const;
   void call(exec::Values outputs, exec::Run& run);
 
+  const EntryPoint& point_;
   int graph_;
   const ir::Graph& source_;
   exec::Interpreter& interpreter_;
@@ -53,6 +59,7 @@ class Entry {
   std::deque<OutputPort> outputs_;
   std::vector<exec::Value*> input_values_;
   std::vector<exec::Value*> output_values_;
+  bool carries_ = false;
   /// Set once prepared.
   std::optional<int> threads_;
 };

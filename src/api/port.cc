@@ -110,6 +110,22 @@ InputPort::InputPort(size_t index, const TensorInfo& declared, const ir::Tensor&
 bool InputPort::is_resized() const { return shape() != shape_of(declared_.shape); }
 
 bool InputPort::resize(std::span<const int64_t> dims, const Limits& limits) {
+  const bool changed = take_shape(dims, limits);
+  if (carried_ != nullptr && !carried_->is_like(info_)) carried_->start_as(info_);
+  return changed;
+}
+
+bool InputPort::follow_carried(const Limits& limits) {
+  if (carried_ == nullptr || !carried_->has_shape() || carried_->is_like(info_)) return false;
+  const bool changed = take_shape(carried_->shape(), limits);
+  if (!carried_->is_like(info_)) {
+    fail(ErrorCode::kInvalidArgument, "{} is {}, but {} is carried into it", label_,
+         name_of(info_.type), name_of(carried_->type()));
+  }
+  return changed;
+}
+
+bool InputPort::take_shape(std::span<const int64_t> dims, const Limits& limits) {
   ir::Tensor resized{.type = tensor_.type};
   with_context([&] { return label_; },
                [&] {
@@ -131,6 +147,7 @@ void InputPort::reconfigure(const ir::Shape& shape, TensorFormat format) {
 }
 
 std::byte* InputPort::own_bytes() {
+  if (carried_ != nullptr) return carried_->as(info_);
   std::byte* data = storage_.reserve(bytes_);
   if (!std::exchange(has_content_, true)) std::fill_n(data, bytes_, std::byte{0});
   return data;
@@ -177,10 +194,15 @@ void OutputPort::bind(void* data, size_t capacity) {
 }
 
 TensorView OutputPort::result() const {
-  if (result_ == nullptr) {
+  const std::byte* data = result_;
+  if (data != nullptr && carried_ != nullptr && bound_.data() == nullptr) {
+    // Another entry point may have moved it since.
+    data = carried_->is_like(info_) ? carried_->as(info_) : nullptr;
+  }
+  if (data == nullptr) {
     fail(ErrorCode::kInvalidArgument, "{} has no result: the session must run first", label_);
   }
-  return {info_.type, info_.shape, result_, bytes_};
+  return {info_.type, info_.shape, data, bytes_};
 }
 
 void OutputPort::open() {
@@ -189,9 +211,13 @@ void OutputPort::open() {
     check_bound_alignment();
     if (shape_known_) check_bound_size();
   }
+  target_ = bound_;
+  if (bound_.data() == nullptr && carried_ != nullptr && shape_known_ && carried_->is_like(info_)) {
+    target_ = {carried_->as(info_), bytes_};
+  }
   // With a shape that only the run shows, a conversion may turn out to be needed.
   const bool direct = shape_known_ ? !conversion_ : format_ == TensorFormat{};
-  value_.lend(direct ? bound_.data() : nullptr, direct ? bound_.size() : 0);
+  value_.lend(direct ? target_.data() : nullptr, direct ? target_.size() : 0);
 }
 
 void OutputPort::note_shape() {
@@ -199,18 +225,21 @@ void OutputPort::note_shape() {
 }
 
 void OutputPort::store(ThreadGroup& threads) {
-  std::byte* data = bound_.data();
-  if (data != nullptr) {
-    check_bound_size();
-  } else {
-    data = conversion_ ? storage_.reserve(bytes_) : value_.data();
-  }
+  if (bound_.data() != nullptr) check_bound_size();
+  std::byte* data = target_.data();
+  if (data == nullptr) data = conversion_ ? storage_.reserve(bytes_) : value_.data();
   if (conversion_) {
     conversion_->run(value_.data(), data, threads);
   } else if (data != value_.data()) {
     std::copy_n(value_.data(), bytes_, data);
   }
   result_ = data;
+}
+
+void OutputPort::hand_on() {
+  if (carried_ == nullptr) return;
+  std::byte* data = carried_->as(info_);
+  if (data != result_) std::copy_n(result_, bytes_, data);
 }
 
 }  // namespace triga::api

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "api/carried.h"
 #include "exec/value.h"
 #include "permute/permute.h"
 #include "triga/limits.h"
@@ -20,6 +21,9 @@ class Port {
   exec::Value& value() { return value_; }
   /// "input 0 ('image')"
   const std::string& label() const { return label_; }
+
+  /// Has `carried`, which must outlive the port, stand for the port's own memory.
+  void carry(Carried& carried) { carried_ = &carried; }
 
  protected:
   Port(std::string label, const TensorInfo& declared, const ir::Tensor& tensor,
@@ -45,6 +49,7 @@ class Port {
   std::span<std::byte> bound_;
   /// Holds the application's form unless that is bound.
   exec::Storage storage_;
+  Carried* carried_ = nullptr;
   exec::Value value_;
 };
 
@@ -59,6 +64,8 @@ class InputPort : public Port {
 
   /// Says whether the shape changed.
   bool resize(std::span<const int64_t> dims, const Limits& limits);
+  /// Takes the shape of what was last carried into it, and says whether that is another.
+  bool follow_carried(const Limits& limits);
   void set_format(TensorFormat format);
   MutableTensorView own_buffer();
   void bind(const void* data, size_t capacity) { bind_memory(data, capacity); }
@@ -68,6 +75,7 @@ class InputPort : public Port {
 
  private:
   void reconfigure(const ir::Shape& shape, TensorFormat format);
+  bool take_shape(std::span<const int64_t> dims, const Limits& limits);
   std::byte* own_bytes();
 
   bool has_content_ = false;
@@ -90,11 +98,15 @@ class OutputPort : public Port {
   /// After a run: takes the shape of `value()`, which is known from then on even if `store` throws.
   void note_shape();
   void store(ThreadGroup& threads);
+  /// After all outputs are stored: leaves the result for the next run, unless it is already there.
+  void hand_on();
 
  private:
   void reconfigure(const ir::Shape& shape, TensorFormat format);
 
   bool shape_known_ = false;
+  /// Where this run's result goes; empty for the port's own memory.
+  std::span<std::byte> target_;
   const std::byte* result_ = nullptr;
 };
 

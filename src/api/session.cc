@@ -53,9 +53,13 @@ void Session::set_output_format(size_t index, TensorFormat format) {
   core_->entry().output(index).set_format(format);
 }
 
-MutableTensorView Session::input(size_t index) { return core_->entry().input(index).own_buffer(); }
+MutableTensorView Session::input(size_t index) {
+  core_->entry().follow_carried();
+  return core_->entry().input(index).own_buffer();
+}
 
 void Session::set_input(size_t index, const void* data, size_t bytes) {
+  core_->entry().follow_carried();
   api::InputPort& port = core_->entry().input(index);
   const TensorInfo& info = port.info();
   if (bytes != info.byte_size() || (data == nullptr && bytes > 0)) {
@@ -73,6 +77,10 @@ void Session::bind_input(size_t index, const void* data, size_t capacity) {
 
 void Session::bind_output(size_t index, void* data, size_t capacity) {
   core_->entry().output(index).bind(data, capacity);
+}
+
+void Session::carry(std::string_view output, std::string_view input) {
+  core_->carry(output, input);
 }
 
 TensorView Session::output(size_t index) const { return core_->entry().output(index).result(); }

@@ -32,7 +32,19 @@ SessionCore::SessionCore(std::shared_ptr<const ModelCore> model, const SessionOp
 void SessionCore::select(std::string_view signature) {
   const EntryPoint& point = model_->entry_point(signature);
   const ir::Graph& graph = compiler_.module().graphs[point.graph];
-  current_ = &entries_.try_emplace(&point, point, graph, interpreter_).first->second;
+  const auto [entry, is_new] = entries_.try_emplace(&point, point, graph, interpreter_);
+  current_ = &entry->second;
+  if (is_new) current_->attach(carries_);
+}
+
+void SessionCore::carry(std::string_view output, std::string_view input) {
+  carries_.add(output, input, model_->entry_points());
+  for (auto& entry : entries_) entry.second.attach(carries_);
+}
+
+void SessionCore::reset_state() {
+  interpreter_.state().restore({});
+  carries_.reset();
 }
 
 void SessionCore::prepare() {
@@ -69,6 +81,7 @@ void SessionCore::rehearse(exec::Observer* observer) {
 }
 
 SessionCore::Graphs SessionCore::graphs_in_use() {
+  current_->follow_carried();
   auto graph = std::make_shared<const ir::Graph>(current_->specialize());
   if (stands_alone(*graph)) return {graph};
   prepare();

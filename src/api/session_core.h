@@ -26,7 +26,8 @@ class SessionCore {
   void prepare();
   void run(const RunOptions& options);
   void cancel() noexcept { cancelled_.store(true, std::memory_order_relaxed); }
-  void reset_state() { interpreter_.state().restore({}); }
+  void carry(std::string_view output, std::string_view input);
+  void reset_state();
 
   tune::TuneReport tune(const triga::TuneOptions& options);
   void save_plan(const std::string& path);
@@ -50,6 +51,7 @@ class SessionCore {
   Cores cores_;
   Compiler compiler_;
   exec::Interpreter interpreter_;
+  Carries carries_{interpreter_.budget()};
   std::map<const EntryPoint*, Entry> entries_;
   Entry* current_ = nullptr;
 

@@ -43,5 +43,14 @@ TensorInfo info_of(const ir::Graph& graph, ir::TensorId id) {
   return info;
 }
 
+std::optional<size_t> position_of(std::string_view name, std::span<const TensorInfo> infos) {
+  for (const auto field : {&TensorInfo::signature_name, &TensorInfo::name}) {
+    for (size_t position = 0; position < infos.size() && !name.empty(); ++position) {
+      if (infos[position].*field == name) return position;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace api
 }  // namespace triga

@@ -162,7 +162,9 @@ class ReadVariable final : public Control {
   ReadVariable(State& state, DataType type, const ir::Op& op)
       : state_(state), type_(type), op_(op) {}
 
-  void run(Values inputs, Values outputs, Run&) override {
+  void run(Values inputs, Values outputs, Run&) override { outputs[0]->assign(*variable(inputs)); }
+
+  const Value* variable(Values inputs) override {
     const State::Resource& resource = resource_of(state_, *inputs[0], op_);
     if (!resource.type) {
       fail(ErrorCode::kRuntime, "{}: variable '{}' is read before anything is assigned to it",
@@ -172,7 +174,7 @@ class ReadVariable final : public Control {
       fail(ErrorCode::kRuntime, "{}: variable '{}' holds {}, but is read as {}", describe(op_),
            resource.name, name_of(*resource.type), name_of(type_));
     }
-    outputs[0]->assign(resource.value);
+    return &resource.value;
   }
 
  private:

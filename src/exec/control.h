@@ -18,6 +18,8 @@ class Control {
   virtual void prepare(Values /*inputs*/) {}
   /// The operands are parallel to the operator's. It sets the outputs' shapes.
   virtual void run(Values inputs, Values outputs, Run& run) = 0;
+  /// For READ_VARIABLE, instead of `run`: the variable itself. Null if there is no state to read.
+  virtual const Value* variable(Values /*inputs*/) { return nullptr; }
 };
 
 /// For an operator that is ir::is_control. The graph and the interpreter must outlive the result.

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "exec/arena_layout.h"
+#include "exec/in_place.h"
+#include "exec/poison.h"
 #include "exec/precedence.h"
 
 namespace triga::exec {
@@ -19,6 +21,7 @@ class MemoryPlanner {
   explicit MemoryPlanner(Draft draft) : draft_(std::move(draft)), program_(draft_.program) {}
 
   Program finish() && {
+    update_in_place(draft_);
     add_scratch();
     share_transferred_buffers();
     list_uses();
@@ -28,6 +31,7 @@ class MemoryPlanner {
     if (program_.executor != Executor::kLinear) {
       program_.precedence = find_precedence(program_, accesses());
     }
+    if (kPoisonsArenas) program_.accesses = accesses();
     return std::move(program_);
   }
 
@@ -110,6 +114,7 @@ class MemoryPlanner {
       for (const Draft::Slice& output : draft_.operands[step].outputs) {
         uses.push_back({output.buffer, true});
       }
+      for (const int buffer : draft_.operands[step].may_write) uses.push_back({buffer, true});
     }
 
     spans_.resize(draft_.buffers.size());
@@ -169,7 +174,8 @@ class MemoryPlanner {
                                [&](const StepInfo& info) { return info.start_us < span.end_us; });
       last = std::max(last, static_cast<int>(later - program_.infos.begin()) - 1);
     }
-    return {draft_.buffers[buffer].bytes, span.first, last};
+    const Region& region = draft_.buffers[buffer];
+    return {region.bytes + (region.processor == kHost ? kRedZoneBytes : 0), span.first, last};
   }
 
   void place_buffers() {

@@ -25,6 +25,8 @@ struct Draft {
     size_t thread_scratch = 0;
     /// As in an Offer.
     std::optional<int> overwrites;
+    /// Buffers that it may change under another name, which only the order of steps must respect.
+    std::vector<int> may_write;
   };
 
   /// All but `regions`, `operands`, `precedence` and the steps' operand fields.

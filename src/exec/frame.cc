@@ -1,10 +1,19 @@
 #include "exec/frame.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "base/error.h"
+#include "exec/poison.h"
 
 namespace triga::exec {
+namespace {
+
+bool is_host_arena(const Region& region) {
+  return region.kind == Region::Kind::kArena && region.processor == kHost;
+}
+
+}  // namespace
 
 Frame::Frame(const Program& program, Resources& resources, Workspace& workspace, Values variables,
              ControlFactory make_control)
@@ -23,7 +32,8 @@ Frame::Frame(const Program& program, Resources& resources, Workspace& workspace,
       move_region(index, const_cast<std::byte*>(region.constant.data()));
     } else if (region.kind == Region::Kind::kVariable) {
       move_region(index, variables[region.index]->data());
-    } else if (region.kind != Region::Kind::kInput && region.kind != Region::Kind::kOutput) {
+    } else if (region.kind != Region::Kind::kInput && region.kind != Region::Kind::kOutput &&
+               region.kind != Region::Kind::kResource) {
       move_region(index, workspace.base_of(program, region));
     }
   }
@@ -65,13 +75,32 @@ void Frame::bind(Values inputs, Values outputs) {
       case Region::Kind::kInput: move_region(index, inputs[region.index]->data()); break;
       case Region::Kind::kOutput: move_region(index, outputs[region.index]->data()); break;
       case Region::Kind::kVariable:
+      case Region::Kind::kResource:
       case Region::Kind::kConstant: break;
     }
+    if (kPoisonsArenas && is_host_arena(region)) poison(bindings_[index].base, region.bytes);
+  }
+}
+
+void Frame::set_poison(int index, bool poisoned) const {
+  for (const Access& access : program_.accesses[index]) {
+    if (!is_host_arena(program_.regions[access.place.region])) continue;
+    const backend::Address start{bindings_[access.place.region].base, access.place.offset};
+    (poisoned ? poison : unpoison)(start.as<void>(), access.bytes);
   }
 }
 
 void Frame::run_step(int index, ThreadGroup& threads, std::span<const int> cores, Run& run) {
   run.check();
+  if (!kPoisonsArenas || program_.accesses.empty()) return launch_step(index, threads, cores, run);
+  set_poison(index, false);
+  launch_step(index, threads, cores, run);
+  // Otherwise another core or a device may still be reading these tensors.
+  const bool ran_alone = program_.executor == Executor::kLinear && program_.processors.empty();
+  if (ran_alone) set_poison(index, true);
+}
+
+void Frame::launch_step(int index, ThreadGroup& threads, std::span<const int> cores, Run& run) {
   const Step& step = program_.steps[index];
   const backend::Address* inputs = &addresses_[step.first_operand];
   const backend::Address* outputs = inputs + step.input_count;
@@ -112,16 +141,34 @@ void Frame::run_control(int index, const backend::Launch& launch, Run& run) {
     const ir::Tensor& input = graph.input(op, i);
     site.inputs[i].refer_to(launch.inputs[i].as<void>(), input.shape, input.byte_size());
   }
-  for (size_t i = 0; i < op.outputs.size(); ++i) {
-    const ir::Tensor& output = graph.output(op, i);
-    site.outputs[i].refer_to(launch.outputs[i].as<void>(), output.shape, output.byte_size());
+  // A scratch operand stands here for a step without outputs.
+  const Step& step = program_.steps[index];
+  const int region = program_.operands[step.first_operand + step.input_count].region;
+  if (program_.regions[region].kind == Region::Kind::kResource) {
+    read_in_place(site, graph.output(op), region);
+  } else {
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+      const ir::Tensor& output = graph.output(op, i);
+      site.outputs[i].refer_to(launch.outputs[i].as<void>(), output.shape, output.byte_size());
+    }
+    site.control->run(site.inputs, site.outputs, run);
   }
-  site.control->run(site.inputs, site.outputs, run);
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     if (site.outputs[i].shape() == graph.output(op, i).shape) continue;
     fail(ErrorCode::kRuntime, "{}: output {} has the shape {}, but the model declares {}",
          describe(op), i, to_string(site.outputs[i].shape()), to_string(graph.output(op, i).shape));
   }
+}
+
+void Frame::read_in_place(const ControlSite& site, const ir::Tensor& output, int region) {
+  Value& value = site.outputs[0];
+  if (const Value* variable = site.control->variable(site.inputs)) {
+    value.refer_to(variable->data(), variable->shape(), variable->bytes());
+  } else if (value.data() == nullptr) {
+    value.resize(output);
+    std::fill_n(value.data(), value.bytes(), std::byte{0});
+  }
+  move_region(region, value.data());
 }
 
 void Frame::drain(bool quietly) {

@@ -47,8 +47,12 @@ class Frame {
 
   void add_control_site(int index, ControlFactory make_control);
   void move_region(int region, void* base);
+  void set_poison(int index, bool poisoned) const;
+  void launch_step(int index, ThreadGroup& threads, std::span<const int> cores, Run& run);
   void execute(int index, const backend::Launch& launch, Run& run);
   void run_control(int index, const backend::Launch& launch, Run& run);
+  /// Points `region` at the variable that the step reads.
+  void read_in_place(const ControlSite& site, const ir::Tensor& output, int region);
 
   const Program& program_;
   Resources& resources_;

@@ -1,6 +1,7 @@
 #include "exec/function.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -21,6 +22,12 @@ constexpr size_t kMostValueBytes = size_t{16} << 20;
 bool calls_subgraphs(const Program& program) {
   return std::any_of(program.infos.begin(), program.infos.end(),
                      [](const StepInfo& info) { return info.kind == StepInfo::Kind::kCall; });
+}
+
+bool overlap(std::span<const std::byte> memory, const Value& value) {
+  const std::less<const std::byte*> before;
+  return before(value.data(), memory.data() + memory.size()) &&
+         before(memory.data(), value.data() + value.bytes());
 }
 
 }  // namespace
@@ -54,13 +61,15 @@ struct Function::Variant {
   std::unique_ptr<SegmentedRunner> segmented;
 };
 
-Function::Function(Interpreter& interpreter, const ir::Graph& source, std::vector<Value*> variables,
-                   std::vector<int> by_value)
+Function::Function(Interpreter& interpreter, const ir::Graph& source, Workspace& workspace,
+                   std::vector<Value*> variables, std::vector<int> by_value)
     : interpreter_(interpreter),
       source_(source),
       variables_(std::move(variables)),
       by_value_(std::move(by_value)),
-      workspace_(interpreter.budget()) {}
+      workspace_(workspace),
+      copies_(interpreter.budget(), source.inputs.size()),
+      arguments_(source.inputs.size()) {}
 
 Function::~Function() = default;
 
@@ -71,11 +80,35 @@ Function::Outlook Function::prepare(Values inputs) {
 
 void Function::call(Values inputs, Values outputs, Run& run) {
   const Variant& variant = variant_for(inputs);
+  inputs = set_apart(variant, inputs, outputs);
   if (variant.whole) {
     variant.whole->run(inputs, outputs, run);
   } else {
     variant.segmented->run(inputs, outputs, run);
   }
+}
+
+Values Function::set_apart(const Variant& variant, Values inputs, Values outputs) {
+  std::span<const int> in_place;
+  if (variant.whole) in_place = variant.whole->program().in_place;
+  std::copy(inputs.begin(), inputs.end(), arguments_.begin());
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    std::span<const std::byte> memory = outputs[output]->memory();
+    if (variant.whole && !memory.empty()) {
+      const ir::Graph& graph = *variant.graph;
+      memory =
+          memory.first(std::min(memory.size(), graph.tensors[graph.outputs[output]].byte_size()));
+    }
+    for (int input = 0; input < inputs.size() && !memory.empty(); ++input) {
+      if (!overlap(memory, *inputs[input])) continue;
+      const bool repeats = source_.outputs[output] == source_.inputs[input];
+      const bool updates = !in_place.empty() && in_place[output] == input;
+      if ((repeats || updates) && memory.data() == inputs[input]->data()) continue;
+      copies_[input].assign(*inputs[input]);
+      arguments_[input] = &copies_[input];
+    }
+  }
+  return arguments_;
 }
 
 void Function::add_planned_graphs(std::vector<std::shared_ptr<const ir::Graph>>& graphs) const {
@@ -124,7 +157,8 @@ void Function::add_variant(Values inputs) {
     const Program& program = variant.whole->program();
     if (!calls_subgraphs(program)) variant.threads = program.threads;
   } else if (by_value_.empty()) {
-    variant.segmented = std::make_unique<SegmentedRunner>(interpreter_, graph, variables_);
+    variant.segmented =
+        std::make_unique<SegmentedRunner>(interpreter_, graph, workspace_, variables_);
   } else {
     fail(ErrorCode::kUnsupported, "{}: its output shapes do not follow from its operands",
          describe(graph.ops.front()));

@@ -21,10 +21,10 @@ class Function {
     int threads;
   };
 
-  /// `source` and the values of `variables`, which is by tensor id, must outlive the function. The
-  /// inputs at the positions in `by_value` decide shapes by their content.
-  Function(Interpreter& interpreter, const ir::Graph& source, std::vector<Value*> variables,
-           std::vector<int> by_value = {});
+  /// `source`, `workspace` and the values of `variables`, which is by tensor id, must outlive the
+  /// function. The inputs at the positions in `by_value` decide shapes by their content.
+  Function(Interpreter& interpreter, const ir::Graph& source, Workspace& workspace,
+           std::vector<Value*> variables, std::vector<int> by_value = {});
   ~Function();
 
   const ir::Graph& source() const { return source_; }
@@ -32,7 +32,8 @@ class Function {
   /// Plans all that the inputs' shapes allow.
   Outlook prepare(Values inputs);
 
-  /// Sets the outputs' shapes. An output may share memory only with an input that it just repeats.
+  /// Sets the outputs' shapes. An output may be lent the memory of inputs. It is then updated in
+  /// place where the program allows that, and otherwise those inputs are copied first.
   void call(Values inputs, Values outputs, Run& run);
 
   /// Appends the graphs of the programs for the latest shapes.
@@ -44,12 +45,17 @@ class Function {
   Variant& variant_for(Values inputs);
   void add_variant(Values inputs);
   void evict();
+  /// `inputs`, with a copy for each that an output would overwrite too early.
+  Values set_apart(const Variant& variant, Values inputs, Values outputs);
 
   Interpreter& interpreter_;
   const ir::Graph& source_;
   std::vector<Value*> variables_;
   std::vector<int> by_value_;
-  Workspace workspace_;
+  Workspace& workspace_;
+  // Parallel to the inputs.
+  ValueList copies_;
+  std::vector<Value*> arguments_;
   /// The most recently used first.
   std::list<Variant> variants_;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "exec/function.h"
+#include "ir/validate.h"
 
 namespace triga::exec {
 
@@ -13,7 +14,17 @@ Interpreter::Interpreter(const ir::Module& module, Compiler& compiler, const Lim
       limits_(limits),
       resources_(limits.memory_bytes),
       state_(resources_.budget()),
-      functions_(module.graphs.size()) {}
+      is_called_(module.graphs.size()),
+      functions_(module.graphs.size()) {
+  for (const ir::Graph& graph : module.graphs) {
+    for (const ir::Op& op : graph.ops) {
+      // A graph that no entry point reaches is not validated.
+      for (const int64_t callee : ir::callees_of(op)) {
+        if (callee >= 0 && callee < is_called_.size()) is_called_[callee] = true;
+      }
+    }
+  }
+}
 
 Interpreter::~Interpreter() = default;
 
@@ -24,7 +35,9 @@ Function& Interpreter::function(int graph) {
   for (size_t id = 0; id < variables.size(); ++id) {
     if (source.tensors[id].is_variable) variables[id] = &state_.variable(source.tensors[id]);
   }
-  functions_[graph] = std::make_unique<Function>(*this, source, std::move(variables));
+  Workspace& workspace =
+      workspaces_.try_emplace(is_called_[graph] ? graph : -1, budget()).first->second;
+  functions_[graph] = std::make_unique<Function>(*this, source, workspace, std::move(variables));
   return *functions_[graph];
 }
 
@@ -42,6 +55,7 @@ std::vector<std::shared_ptr<const ir::Graph>> Interpreter::planned_graphs(
 
 void Interpreter::forget_programs() {
   for (std::unique_ptr<Function>& function : functions_) function.reset();
+  workspaces_.clear();
 }
 
 }  // namespace triga::exec

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -59,6 +60,10 @@ class Interpreter {
   Limits limits_;
   Resources resources_;
   State state_;
+  /// By subgraph: whether an operator calls it, so that it runs while its caller holds an arena.
+  std::vector<bool> is_called_;
+  /// One for each subgraph that is called, and under -1 one that all entry points share.
+  std::map<int, Workspace> workspaces_;
   /// By subgraph, each made when it is first asked for.
   std::vector<std::unique_ptr<Function>> functions_;
 };

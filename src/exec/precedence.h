@@ -1,19 +1,11 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <vector>
 
 #include "exec/program.h"
 
 namespace triga::exec {
-
-/// A step's use of some bytes of a region.
-struct Access {
-  Place place;
-  size_t bytes = 0;
-  bool writes = false;
-};
 
 /// Orders every two steps that touch the same bytes, one of them writing; that run on the same
 /// processor; that use resource variables; or, for the parallel executor, that book the same core.

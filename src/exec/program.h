@@ -28,8 +28,9 @@ struct Region {
     kOutput,
     kVariable,
     kConstant,
-    kShared,  ///< Pages of the host's that a processor works in too.
-    kMirror,  ///< The same pages, as that processor addresses them.
+    kResource,  ///< A resource variable, whose address each READ_VARIABLE into it gives.
+    kShared,    ///< Pages of the host's that a processor works in too.
+    kMirror,    ///< The same pages, as that processor addresses them.
   };
   Kind kind = Kind::kArena;
   /// The position of an input or output, the tensor id of a variable, or which of a memory space's
@@ -44,6 +45,13 @@ struct Region {
 struct Place {
   int region = 0;
   size_t offset = 0;
+};
+
+/// A step's use of some bytes of a region.
+struct Access {
+  Place place;
+  size_t bytes = 0;
+  bool writes = false;
 };
 
 /// What the executors read of a step, kept apart from its StepInfo so that a run walks little
@@ -118,6 +126,10 @@ struct Program {
   Precedence precedence;
   /// The cores that its steps book.
   int threads = 1;
+  /// By output, or empty: the input whose memory it may be given, or -1.
+  std::vector<int> in_place;
+  /// By step, what it may touch. Kept only where arenas are poisoned.
+  std::vector<std::vector<Access>> accesses;
 
   /// The last operator of a kernel, or the control operator.
   const ir::Op& op(int step) const { return graph->ops[infos[step].offer.ops.back()]; }

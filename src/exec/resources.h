@@ -28,8 +28,8 @@ class Resources {
   std::unique_ptr<ThreadPool> drivers_;
 };
 
-/// The arenas of programs that never run at once: those of one graph for different shapes. Each is
-/// as large as the largest need so far.
+/// The arenas of programs that never run at once: those of one graph for different shapes, and
+/// those of different entry points. Each is as large as the largest need so far.
 class Workspace {
  public:
   explicit Workspace(MemoryBudget& budget) : budget_(budget), host_(budget) {}

@@ -27,8 +27,12 @@ std::vector<int> deciding_inputs(const ir::Graph& graph) {
 
 }  // namespace
 
-SegmentedRunner::SegmentedRunner(Interpreter& interpreter, const ir::Graph& graph, Values variables)
-    : interpreter_(interpreter), graph_(graph), values_(variables.begin(), variables.end()) {
+SegmentedRunner::SegmentedRunner(Interpreter& interpreter, const ir::Graph& graph,
+                                 Workspace& workspace, Values variables)
+    : interpreter_(interpreter),
+      graph_(graph),
+      workspace_(workspace),
+      values_(variables.begin(), variables.end()) {
   values_.resize(graph.tensors.size());
   for (const ir::TensorId input : graph.inputs) value_of(input);
   for (const ir::TensorId output : graph.outputs) value_of(output);
@@ -74,7 +78,7 @@ void SegmentedRunner::add_stage(Segment segment) {
   }
   const bool by_values = kind == Segment::Kind::kByValues;
   stage.function =
-      std::make_unique<Function>(interpreter_, graph, std::move(variables),
+      std::make_unique<Function>(interpreter_, graph, workspace_, std::move(variables),
                                  by_values ? deciding_inputs(graph) : std::vector<int>());
   if (shapes_known && !by_values) stage.function->prepare(stage.inputs);
 }

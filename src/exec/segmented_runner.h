@@ -13,9 +13,10 @@ namespace triga::exec {
 /// Runs a graph in which some shapes depend on data, one segment after another.
 class SegmentedRunner {
  public:
-  /// Plans the segments whose shapes are already known. The graph, and the values of `variables`,
-  /// which is by tensor id, must outlive the runner.
-  SegmentedRunner(Interpreter& interpreter, const ir::Graph& graph, Values variables);
+  /// Plans the segments whose shapes are already known. The graph, the workspace and the values
+  /// of `variables`, which is by tensor id, must outlive the runner.
+  SegmentedRunner(Interpreter& interpreter, const ir::Graph& graph, Workspace& workspace,
+                  Values variables);
 
   void run(Values inputs, Values outputs, Run& run);
 
@@ -37,6 +38,8 @@ class SegmentedRunner {
 
   Interpreter& interpreter_;
   const ir::Graph& graph_;
+  /// The segments take turns in it, since what passes between them lies elsewhere.
+  Workspace& workspace_;
   /// By tensor id.
   std::vector<Value*> values_;
   std::deque<Value> own_values_;

@@ -37,6 +37,7 @@ class Storage {
     if (bytes > buffer_.size() || buffer_.data() == nullptr) grow(bytes);
     return buffer_.data();
   }
+  std::span<std::byte> held() const { return {buffer_.data(), buffer_.size()}; }
 
  private:
   void grow(size_t bytes);
@@ -57,6 +58,8 @@ class Value {
 
   /// Offers someone else's memory, which `resize` then uses whenever it is large enough.
   void lend(void* data, size_t capacity) { lent_ = {static_cast<std::byte*>(data), capacity}; }
+  /// What it would write to as things stand: the memory that it was lent, or else its own.
+  std::span<const std::byte> memory() const { return lent_.data() ? lent_ : storage_.held(); }
 
   /// Makes room for a tensor. The content is lost if the address changes.
   void resize(const ir::Shape& shape, size_t bytes) {

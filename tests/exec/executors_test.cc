@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "exec/poison.h"
 #include "exec/tracer.h"
 #include "planned_graph.h"
 #include "simulated/simulated_backend.h"
@@ -137,7 +138,7 @@ TEST_P(EveryExecutor, ReusesMemoryWithinEachBranch) {
     if (region.kind == Region::Kind::kArena) arena += region.bytes;
   }
   EXPECT_GT(arena, 0);
-  EXPECT_LT(arena, 5 * 4096);
+  EXPECT_LT(arena, 5 * (4096 + kRedZoneBytes));
 }
 
 TEST_P(EveryExecutor, AnErrorOnAnyProcessorEndsOnlyThatRun) {

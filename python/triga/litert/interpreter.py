@@ -1,6 +1,6 @@
 """LiteRT's Interpreter, on Triga. A program changes its import and nothing else:
 
-from triga.litert import Interpreter
+from triga.litert.interpreter import Interpreter
 
 Errors are of the classes that LiteRT raises. Only inputs and outputs can be read and written.
 """
@@ -80,7 +80,7 @@ class SignatureRunner:
             else np.zeros(info.shape, info.dtype)
             for info in self._infos
         ]
-        results = self._session._native.run(self._key, arrays, None)
+        results = self._session._native.run(self._key, arrays, {}, None)
         return {name: results[position] for name, position in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, Details]:
@@ -168,7 +168,7 @@ class Interpreter:
         if not self._allocated:
             raise Error("call allocate_tensors() before invoke()")
         inputs = [self._arrays[info.index] for info in self._inputs]
-        results = self.session._native.run("", inputs, None)
+        results = self.session._native.run("", inputs, {}, None)
         self._arrays.update(zip(self._output_indices, results, strict=True))
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
