@@ -49,7 +49,8 @@ struct SessionOptions {
   std::vector<Pin> pins;
   /// A .part file whose labels are backend ids. It adds to `pins`.
   std::string rules_file;
-  /// A plan that Session::save_plan wrote.
+  /// A plan that Session::save_plan wrote, in this release or an earlier one. Its decisions that no
+  /// longer hold are replaced from estimates, and Session::take_warnings says how many.
   std::string plan_file;
   /// A cost store, or ONE's exec_time.json, in place of the store in the cache.
   std::string profile_file;
@@ -62,11 +63,18 @@ struct SessionOptions {
   std::vector<int> cpus;
   /// How long an idle thread polls for work before it sleeps.
   std::chrono::microseconds spin{1000};
+
+  /// Makes it an error if `plan_file` cannot be applied in full, or lacks a graph or input shapes
+  /// that the session meets.
+  bool strict_plan = false;
 };
 
 struct RunOptions {
   /// A run that reaches it ends with ErrorCode::kDeadlineExceeded before its next step.
   std::optional<std::chrono::steady_clock::time_point> deadline;
+  /// Asked before each step, on whichever thread is to run it. True ends the run with
+  /// ErrorCode::kCancelled.
+  std::function<bool()> should_stop;
 };
 
 struct TuneOptions {

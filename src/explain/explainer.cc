@@ -59,16 +59,6 @@ class Explainer {
     return backend == plan::kHost ? "host" : plan_.backends[backend]->describe().id;
   }
 
-  std::vector<int> origins_of(const backend::Offer& offer) const {
-    std::vector<int> origins;
-    for (const ir::OpId op : offer.ops) {
-      origins.insert(origins.end(), graph_.ops[op].origins.begin(), graph_.ops[op].origins.end());
-    }
-    std::sort(origins.begin(), origins.end());
-    origins.erase(std::unique(origins.begin(), origins.end()), origins.end());
-    return origins;
-  }
-
   size_t bytes_of(ir::TensorId id, ir::Layout layout) const {
     return graph_.tensors[id].shape_known ? ir::byte_size(graph_.tensors[id], layout) : 0;
   }
@@ -133,7 +123,7 @@ class Explainer {
     const backend::Offer& offer = step.offer;
     told.kind = "kernel";
     told.algorithm = offer.algorithm;
-    told.operators = origins_of(offer);
+    told.operators = plan::file_operators(graph_, offer);
     for (const ir::OpId op : offer.ops) told.types.emplace_back(plan::type_name(graph_.ops[op]));
     if (!offer.outputs.empty()) {
       describe_tensor(offer.outputs[0].tensor, offer.outputs[0].layout, told);
@@ -169,8 +159,9 @@ class Explainer {
       const plan::Candidate& other = offers_.candidates()[index];
       const plan::Quote& quote = prices_.kernel(index, plan_.threads);
       told.alternatives.push_back({given_.backend_set.entries[other.backend].description.id,
-                                   other.offer.algorithm, origins_of(other.offer), quote.threads,
-                                   quote.cost.us, std::string(name_of(quote.cost.source))});
+                                   other.offer.algorithm, plan::file_operators(graph_, other.offer),
+                                   quote.threads, quote.cost.us,
+                                   std::string(name_of(quote.cost.source))});
     }
     std::stable_sort(told.alternatives.begin(), told.alternatives.end(),
                      [&](const Explanation::Alternative& a, const Explanation::Alternative& b) {

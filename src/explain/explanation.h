@@ -66,6 +66,8 @@ struct Explanation {
   std::string executor;
   int threads = 1;
   bool tuned = false;
+  /// The steps of a saved plan that could not be kept, and were planned again from estimates.
+  int replaced_decisions = 0;
   double predicted_us = 0;
   std::optional<double> measured_us;
   std::vector<std::string> backends;

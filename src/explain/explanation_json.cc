@@ -81,6 +81,7 @@ Json json_of(const Explanation& graph) {
   json["executor"] = graph.executor;
   json["threads"] = graph.threads;
   json["tuned"] = graph.tuned;
+  json["replaced_decisions"] = graph.replaced_decisions;
   json["predicted_ms"] = graph.predicted_us / 1000;
   json["measured_ms"] = graph.measured_us ? Json(*graph.measured_us / 1000) : Json();
   json["backends"] = graph.backends;

@@ -3,13 +3,13 @@
 #include <exception>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/fork.h"
 #include "plan/options.h"
 
 namespace triga::plan {
@@ -50,7 +50,7 @@ class BackendPool {
 
  private:
   Opener open_;
-  ForkSafeMutex mutex_;
+  std::mutex mutex_;
   std::map<std::string, BackendEntry> opened_;
   std::map<std::string, std::exception_ptr> failures_;
 };

@@ -173,6 +173,18 @@ std::optional<int> OfferTable::find(const Plan& plan, const Step& step) const {
   return std::nullopt;
 }
 
+void OfferTable::retain(const std::vector<bool>& marked) {
+  std::vector<Candidate> kept;
+  int index = 0;
+  for (int& first : first_at_) {
+    for (; index < first; ++index) {
+      if (marked[index]) kept.push_back(std::move(candidates_[index]));
+    }
+    first = static_cast<int>(kept.size());
+  }
+  candidates_ = std::move(kept);
+}
+
 void OfferTable::fail_uncovered(ir::OpId op) const {
   const Pin* const pin = pins_[op];
   std::string reasons;

@@ -57,6 +57,9 @@ class OfferTable {
   /// The candidate that a kernel or control step of `plan` carries out.
   std::optional<int> find(const Plan& plan, const Step& step) const;
 
+  /// Drops the candidates that are not marked.
+  void retain(const std::vector<bool>& marked);
+
   /// Throws the error for an operator that no cover holds.
   [[noreturn]] void fail_uncovered(ir::OpId op) const;
 

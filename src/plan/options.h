@@ -36,6 +36,8 @@ struct Options {
   /// A cost store, or ONE's exec_time.json. With none, tuning uses the store in the cache, and
   /// untuned plans use estimates alone.
   std::string profile;
+  /// Whether a loaded plan must hold in full, for every graph.
+  bool strict = false;
 };
 
 }  // namespace triga::plan

@@ -61,6 +61,9 @@ struct Plan {
   double predicted_us = 0;
 };
 
+/// The indices in the file's subgraph of the operators whose work the offer does, ascending.
+std::vector<int> file_operators(const ir::Graph& graph, const backend::Offer& offer);
+
 /// An offer that its backend failed to prepare.
 struct Rejection {
   /// Description::id

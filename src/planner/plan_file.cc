@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <filesystem>
+#include <utility>
 
 #include "base/cache.h"
 #include "base/error.h"
@@ -19,7 +20,7 @@ using profile::array_at;
 using profile::Json;
 
 constexpr std::string_view kPlanFormat = "triga-plan";
-constexpr int kPlanVersion = 1;
+constexpr int kPlanVersion = 2;
 
 /// The value up to `last` that the entry `key` names.
 template <typename Enum>
@@ -44,7 +45,7 @@ plan::Form read_form(const Json& form, int last_backend) {
           enum_at(form, "layout", ir::Layout::kBlocked16)};
 }
 
-Json write_step(const plan::Step& step) {
+Json write_step(const plan::Step& step, const std::vector<int>& file_operators) {
   Json written;
   written["kind"] = name_of(step.kind);
   written["backend"] = step.backend;
@@ -53,7 +54,8 @@ Json write_step(const plan::Step& step) {
     written["from"] = write_form(step.from);
     written["to"] = write_form(step.to);
   } else {
-    written["operators"] = step.offer.ops;
+    written["operators"] = file_operators;
+    written["nodes"] = step.offer.ops;
     written["algorithm"] = step.offer.algorithm;
   }
   written["first_core"] = step.first_core;
@@ -63,7 +65,15 @@ Json write_step(const plan::Step& step) {
   return written;
 }
 
-plan::Step read_step(const Json& written, const SavedPlan& saved) {
+std::vector<int> indices_at(const Json& object, const char* key) {
+  std::vector<int> indices;
+  for (const Json& index : array_at(object, key)) {
+    indices.push_back(static_cast<int>(profile::integer_in(index, "an operator", 0, INT_MAX)));
+  }
+  return indices;
+}
+
+void read_step(const Json& written, int version, SavedPlan& saved) {
   const int last_backend = static_cast<int>(saved.backends.size()) - 1;
   plan::Step step{.kind = enum_at(written, "kind", plan::Step::Kind::kControl),
                   .backend = int_at(written, "backend", plan::kHost, last_backend),
@@ -71,22 +81,24 @@ plan::Step read_step(const Json& written, const SavedPlan& saved) {
                   .core_count = int_at(written, "cores", 0, saved.plan.threads),
                   .start_us = profile::time_at(written, "start_us"),
                   .end_us = profile::time_at(written, "end_us")};
+  std::vector<int>& file_operators = saved.file_operators.emplace_back();
   if (step.kind == plan::Step::Kind::kCopy) {
     step.tensor = int_at(written, "tensor", 0, INT_MAX);
     step.from = read_form(written.at("from"), last_backend);
     step.to = read_form(written.at("to"), last_backend);
-    return step;
+  } else {
+    step.offer.ops = indices_at(written, version == 1 ? "operators" : "nodes");
+    step.offer.algorithm = written.at("algorithm").get<std::string>();
+    if (version > 1) file_operators = indices_at(written, "operators");
   }
-  for (const Json& op : array_at(written, "operators")) {
-    step.offer.ops.push_back(static_cast<int>(profile::integer_in(op, "an operator", 0, INT_MAX)));
-  }
-  step.offer.algorithm = written.at("algorithm").get<std::string>();
-  return step;
+  saved.plan.steps.push_back(std::move(step));
 }
 
 Json write_graph_plan(const SavedPlan& saved) {
   Json written;
-  written["graph"] = saved.graph;
+  written["subgraph"] = saved.key.subgraph;
+  written["shapes"] = saved.key.shapes;
+  written["graph"] = saved.fingerprint;
   written["scheduler"] = name_of(saved.scheduler);
   written["tuned"] = saved.tuned;
   written["executor"] = name_of(saved.plan.executor);
@@ -98,14 +110,20 @@ Json write_graph_plan(const SavedPlan& saved) {
         {{"name", backend.name}, {"id", backend.id}, {"hardware", backend.hardware}});
   }
   Json& steps = written["steps"] = Json::array();
-  for (const plan::Step& step : saved.plan.steps) steps.push_back(write_step(step));
+  for (size_t index = 0; index < saved.plan.steps.size(); ++index) {
+    steps.push_back(write_step(saved.plan.steps[index], saved.file_operators[index]));
+  }
   return written;
 }
 
-SavedPlan read_graph_plan(const Json& written) {
-  SavedPlan saved{.graph = written.at("graph").get<std::string>(),
+SavedPlan read_graph_plan(const Json& written, int version) {
+  SavedPlan saved{.fingerprint = written.at("graph").get<std::string>(),
                   .scheduler = enum_at(written, "scheduler", Scheduler::kShuffle),
                   .tuned = written.at("tuned").get<bool>()};
+  if (version > 1) {
+    saved.key = {written.at("subgraph").get<std::string>(),
+                 written.at("shapes").get<std::string>()};
+  }
   saved.plan.executor = enum_at(written, "executor", Executor::kParallel);
   saved.plan.threads = int_at(written, "threads", 1, SHRT_MAX);
   saved.plan.predicted_us = profile::time_at(written, "predicted_us");
@@ -114,9 +132,7 @@ SavedPlan read_graph_plan(const Json& written) {
                               backend.at("id").get<std::string>(),
                               backend.at("hardware").get<std::string>()});
   }
-  for (const Json& step : array_at(written, "steps")) {
-    saved.plan.steps.push_back(read_step(step, saved));
-  }
+  for (const Json& step : array_at(written, "steps")) read_step(step, version, saved);
   return saved;
 }
 
@@ -140,12 +156,15 @@ void write_plans(const std::string& path, const std::string& model,
 std::vector<SavedPlan> read_plans(const std::string& path, const std::string& model) {
   std::vector<SavedPlan> plans;
   profile::read_stored(path, [&](const Json& file) {
-    profile::check_stored_header(file, kPlanFormat, kPlanVersion);
+    const int version = profile::check_stored_header(file, kPlanFormat, kPlanVersion);
     if (const auto made_for = file.at("model").get<std::string>(); made_for != model) {
       fail(ErrorCode::kInvalidArgument, "made for another model: its hash is {}, and this one's {}",
            made_for, model);
     }
-    for (const Json& graph : array_at(file, "graphs")) plans.push_back(read_graph_plan(graph));
+    for (const Json& graph : array_at(file, "graphs")) {
+      plans.push_back(read_graph_plan(graph, version));
+      plans.back().hardware = file.at("hardware").get<std::string>();
+    }
   });
   return plans;
 }

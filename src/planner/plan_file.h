@@ -11,7 +11,7 @@ namespace triga::planner {
 void write_plans(const std::string& path, const std::string& model,
                  std::span<const SavedPlan> plans);
 
-/// Throws if the file is damaged, or made for another model, release or kind of hardware.
+/// Throws if the file is damaged, of a later version, or made for another model.
 std::vector<SavedPlan> read_plans(const std::string& path, const std::string& model);
 
 /// Where the cache keeps the tuned plan of one graph; empty if there is no cache.

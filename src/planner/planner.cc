@@ -1,7 +1,6 @@
 #include "planner/planner.h"
 
 #include <filesystem>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -10,12 +9,21 @@
 #include "base/error.h"
 #include "explain/explainer.h"
 #include "plan/placement.h"
+#include "planner/adaptation.h"
 #include "planner/plan_file.h"
+#include "planner/plan_list.h"
 #include "profile/identity.h"
 #include "profile/workload.h"
 #include "tune/tuner.h"
 
 namespace triga::planner {
+namespace {
+
+void refuse_any(const std::vector<std::string>& reasons) {
+  if (!reasons.empty()) fail(ErrorCode::kInvalidArgument, "{}", reasons.front());
+}
+
+}  // namespace
 
 std::string model_id(std::span<const Bytes> files) {
   std::string digests;
@@ -24,12 +32,6 @@ std::string model_id(std::span<const Bytes> files) {
 }
 
 struct Planner::State {
-  /// A plan that was tuned or loaded.
-  struct Kept {
-    SavedPlan saved;
-    /// The file that the user named; empty for a plan from tuning or the cache.
-    std::string path;
-  };
   /// What untuned plans are made from.
   struct Basis {
     plan::BackendSet backend_set;
@@ -50,18 +52,6 @@ struct Planner::State {
     return *made_basis;
   }
 
-  /// Null if there is none, or if a kernel has failed to prepare since.
-  const Kept* find(const ir::Graph& graph, std::span<const plan::Rejection> rejections = {}) const {
-    if (kept.empty() || !rejections.empty()) return nullptr;
-    const auto found = kept.find(profile::fingerprint(graph));
-    return found == kept.end() ? nullptr : &found->second;
-  }
-
-  void keep(SavedPlan saved, std::string path = {}) {
-    Kept& place = kept[saved.graph];
-    place = {std::move(saved), std::move(path)};
-  }
-
   plan::Plan plan_afresh(const ir::Graph& graph, std::span<const plan::Rejection> rejections) {
     const Basis& from = basis();
     const plan::OfferTable offers(graph, from.backend_set,
@@ -70,7 +60,61 @@ struct Planner::State {
                        plan::equal_ranks(from.backend_set), plan::Effort::kQuick);
   }
 
-  /// Returns whether the cache has a plan of the graph that still holds.
+  /// The saved plan step for step, if that can be done here. Otherwise `obstacle` says why not.
+  std::optional<AdaptedPlan> replay(const SavedPlan& saved, const ir::Graph& graph,
+                                    std::string& obstacle) {
+    if (saved.plan.threads > options.threads || saved.fingerprint != profile::fingerprint(graph)) {
+      return std::nullopt;
+    }
+    AdaptedPlan whole{.backend_set = open_backends(saved, pool, options)};
+    try {
+      whole.plan = attach(saved, graph, whole.backend_set, options);
+    } catch (const Error& error) {
+      obstacle = error.what();
+      return std::nullopt;
+    }
+    check_pins_met(graph, whole.plan, whole.backend_set, options.pins);
+    return whole;
+  }
+
+  /// Follows a plan as far as it holds. Where one from the user's file falls short, that is an
+  /// error if the options are strict, and otherwise a warning.
+  AdaptedPlan follow(const PlanList::Entry& entry, const ir::Graph& graph,
+                     std::span<const plan::Rejection> rejections) {
+    std::string obstacle;
+    if (rejections.empty()) {
+      if (std::optional<AdaptedPlan> whole = replay(entry.saved, graph, obstacle)) {
+        return std::move(*whole);
+      }
+    } else {
+      obstacle = fmt::format("{} cannot prepare a kernel: {}", rejections.front().backend,
+                             rejections.front().reason);
+    }
+    AdaptedPlan adapted = adapt(entry.saved, graph, pool, options, basis().costs, rejections);
+    const bool holds = adapted.replaced == 0 && adapted.added == 0 && obstacle.empty();
+    if (holds || entry.path.empty()) return adapted;
+    std::string text = fmt::format("{} of its {} decisions for graph '{}' no longer hold",
+                                   adapted.replaced, adapted.decisions, graph.name);
+    if (!obstacle.empty()) text += fmt::format(" ({})", obstacle);
+    if (options.strict) fail(ErrorCode::kInvalidArgument, "{}", text);
+    warn(fmt::format("{}: {}; the rest is planned from estimates", entry.path, text));
+    return adapted;
+  }
+
+  /// Any error names the plan's file.
+  AdaptedPlan follow_in_context(const PlanList::Entry& entry, const ir::Graph& graph,
+                                std::span<const plan::Rejection> rejections) {
+    const auto body = [&] { return follow(entry, graph, rejections); };
+    return entry.path.empty() ? body() : with_context([&] { return entry.path; }, body);
+  }
+
+  void warn(const std::string& text) {
+    const std::lock_guard lock(mutex);
+    if (warned.insert(text).second) warnings.push_back(text);
+  }
+
+  /// Returns whether the cache has a plan of the graph that still holds in full. One that does not
+  /// is better tuned again than adapted.
   bool take_cached(const ir::Graph& graph, const std::string& model, tune::TuneReport& report) {
     const std::string fingerprint = profile::fingerprint(graph);
     const std::string path = cached_plan_path(model, fingerprint, options);
@@ -78,10 +122,15 @@ struct Planner::State {
     if (!std::filesystem::exists(path, unreadable)) return false;
     try {
       for (SavedPlan& saved : read_plans(path, model)) {
-        if (saved.graph != fingerprint || saved.plan.threads > options.threads) continue;
+        if (saved.fingerprint != fingerprint) continue;
+        const auto check = [&] {
+          const plan::BackendSet opened = open_backends(saved, pool, options);
+          refuse_any(mismatches(saved, opened, options));
+          check_pins_met(graph, attach(saved, graph, opened, options), opened, options.pins);
+        };
         with_context(
-            [&]() -> const auto& { return path; }, [&] { attach(saved, graph, pool, options); });
-        keep(std::move(saved));
+            [&]() -> const auto& { return path; }, check);
+        kept.add({std::move(saved)});
         return true;
       }
     } catch (const Error& error) {
@@ -93,10 +142,16 @@ struct Planner::State {
   const plan::Options options;
   const std::vector<std::string> installed;
   plan::BackendPool pool;
-  /// By fingerprint.
-  std::map<std::string, Kept> kept;
-  ForkSafeMutex mutex;
+  PlanList kept;
+  /// The last file that was loaded.
+  std::string loaded_path;
+
+  /// Guards what the const methods change.
+  std::mutex mutex;
   std::optional<Basis> made_basis;
+  std::set<std::string> warned;
+  /// Those that were not taken yet.
+  std::vector<std::string> warnings;
 };
 
 Planner::Planner(plan::Options options, plan::BackendPool::Opener open,
@@ -107,13 +162,12 @@ Planner::~Planner() = default;
 
 plan::Plan Planner::plan(const ir::Graph& graph,
                          std::span<const plan::Rejection> rejections) const {
-  if (const State::Kept* const kept = state_->find(graph, rejections)) {
-    try {
-      return attach(kept->saved, graph, state_->pool, state_->options);
-    } catch (const Error& error) {
-      // A tuned plan can fail a graph that differs from its own only in the values of constants.
-      if (!kept->path.empty()) fail(error.code(), "{}: {}", kept->path, error.what());
-    }
+  if (const PlanList::Entry* const entry = state_->kept.find(graph)) {
+    return state_->follow_in_context(*entry, graph, rejections).plan;
+  }
+  if (state_->options.strict && !state_->loaded_path.empty() && !graph.ops.empty()) {
+    fail(ErrorCode::kInvalidArgument, "{}: it has no plan for graph '{}' with inputs of shapes {}",
+         state_->loaded_path, graph.name, key_of(graph).shapes);
   }
   return state_->plan_afresh(graph, rejections);
 }
@@ -126,7 +180,7 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
   std::set<std::string> seen;
   for (const tune::Subject& subject : subjects) {
     if (!seen.insert(profile::fingerprint(*subject.graph)).second) continue;
-    if (options.use_cached && (state_->find(*subject.graph) != nullptr ||
+    if (options.use_cached && (state_->kept.find(*subject.graph) != nullptr ||
                                state_->take_cached(*subject.graph, options.model, report))) {
       continue;
     }
@@ -136,7 +190,7 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
   const auto keep = [&](SavedPlan saved) {
     saved.scheduler = state_->options.scheduler;
     saved.tuned = true;
-    const std::string path = cached_plan_path(options.model, saved.graph, state_->options);
+    const std::string path = cached_plan_path(options.model, saved.fingerprint, state_->options);
     if (!path.empty()) {
       tune::write_to_cache(
           path,
@@ -145,7 +199,7 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
           },
           report.warnings);
     }
-    state_->keep(std::move(saved));
+    state_->kept.add({std::move(saved)});
   };
   if (!wanting.empty()) {
     const plan::BackendSet backend_set =
@@ -163,39 +217,51 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
 
 void Planner::save(const std::string& path, const std::string& model,
                    std::span<const ir::Graph* const> graphs) const {
-  std::vector<SavedPlan> plans;
-  for (const auto& [fingerprint, kept] : state_->kept) plans.push_back(kept.saved);
+  std::vector<SavedPlan> plans = state_->kept.plans();
+  std::vector<SavedPlan> current;
   for (const ir::Graph* const graph : graphs) {
-    if (state_->find(*graph) != nullptr) continue;
-    plans.push_back(detach(*graph, state_->basis().backend_set, state_->plan_afresh(*graph, {})));
-    plans.back().scheduler = state_->options.scheduler;
+    if (const PlanList::Entry* const entry = state_->kept.find(*graph)) {
+      AdaptedPlan used = state_->follow_in_context(*entry, *graph, {});
+      current.push_back(detach(*graph, used.backend_set, std::move(used.plan)));
+      current.back().scheduler = entry->saved.scheduler;
+      current.back().tuned = entry->saved.tuned;
+      std::erase_if(plans, [&](const SavedPlan& old) {
+        return old.key == entry->saved.key && old.fingerprint == entry->saved.fingerprint;
+      });
+    } else {
+      current.push_back(detach(*graph, state_->basis().backend_set, plan(*graph)));
+      current.back().scheduler = state_->options.scheduler;
+    }
   }
-  write_plans(path, model, plans);
+  current.insert(current.end(), plans.begin(), plans.end());
+  write_plans(path, model, current);
 }
 
 std::set<std::string> Planner::load(const std::string& path, const std::string& model) {
-  std::vector<SavedPlan> plans = read_plans(path, model);
-  const auto check = [&](const SavedPlan& saved) {
-    if (saved.plan.threads > state_->options.threads) {
-      fail(ErrorCode::kInvalidArgument, "made for {} threads, and only {} may be used",
-           saved.plan.threads, state_->options.threads);
-    }
-    open_backends(saved, state_->pool, state_->options);
-  };
-  for (const SavedPlan& saved : plans)
-    with_context(
-        [&]() -> const auto& { return path; }, [&] { check(saved); });
   std::set<std::string> ids;
-  for (SavedPlan& saved : plans) {
+  for (SavedPlan& saved : read_plans(path, model)) {
+    const plan::BackendSet opened = open_backends(saved, state_->pool, state_->options);
+    for (const std::string& mismatch : mismatches(saved, opened, state_->options)) {
+      if (state_->options.strict) fail(ErrorCode::kInvalidArgument, "{}: {}", path, mismatch);
+      state_->warn(fmt::format("{}: {}", path, mismatch));
+    }
     for (const SavedPlan::Backend& backend : saved.backends) ids.insert(backend.id);
-    state_->keep(std::move(saved), path);
+    state_->kept.add({std::move(saved), path});
   }
+  state_->loaded_path = path;
   return ids;
+}
+
+void Planner::migrate_plans(const ir::Graph& graph) { state_->kept.migrate(graph); }
+
+std::vector<std::string> Planner::take_warnings() {
+  const std::lock_guard lock(state_->mutex);
+  return std::exchange(state_->warnings, {});
 }
 
 explain::Explanation Planner::explain(const ir::Graph& graph, const plan::Plan& plan,
                                       std::span<const plan::Rejection> rejections) const {
-  const State::Kept* const kept = state_->find(graph, rejections);
+  const PlanList::Entry* const kept = state_->kept.find(graph);
   if (kept == nullptr) {
     const State::Basis& basis = state_->basis();
     return explain::explain_plan(graph, plan,
@@ -213,7 +279,10 @@ explain::Explanation Planner::explain(const ir::Graph& graph, const plan::Plan& 
   const profile::CostModel costs =
       saved.tuned ? profile::CostModel(tune::load_known_costs(options, warnings).profile)
                   : state_->basis().costs;
-  return explain::explain_plan(graph, plan, {backend_set, costs, options, rejections, saved.tuned});
+  explain::Explanation result =
+      explain::explain_plan(graph, plan, {backend_set, costs, options, rejections, saved.tuned});
+  result.replaced_decisions = state_->follow_in_context(*kept, graph, rejections).replaced;
+  return result;
 }
 
 }  // namespace triga::planner

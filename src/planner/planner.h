@@ -28,9 +28,10 @@ class Planner {
           std::vector<std::string> installed);
   ~Planner();
 
-  /// The tuned or loaded plan for a graph of this structure and these shapes; failing that, a plan
-  /// from the costs at hand, without running anything. After a kernel fails to prepare, ask again
-  /// with all rejections so far. Throws if a pin cannot be met or no backend runs an operator.
+  /// The graph's tuned or loaded plan, as far as it holds; failing that, a plan from the costs at
+  /// hand, without running anything. After a kernel fails to prepare, ask again with all rejections
+  /// so far. Throws if a pin cannot be met or no backend runs an operator, and under strict options
+  /// unless a loaded plan holds in full.
   plan::Plan plan(const ir::Graph& graph, std::span<const plan::Rejection> rejections = {}) const;
 
   /// Measures, searches and races, then keeps the winners for `plan` and in the cache.
@@ -39,11 +40,15 @@ class Planner {
   /// Writes the plans of `graphs`, tuned or not, and all others that were tuned or loaded.
   void save(const std::string& path, const std::string& model,
             std::span<const ir::Graph* const> graphs) const;
-  /// Takes the plans in a file, and their backends, scheduler and executor. Throws, naming what
-  /// differs, if it is damaged or was made for another model or kind of hardware, or for more
-  /// threads than the options allow.
-  /// Returns the ids of the backends that the plans use.
+  /// Takes the plans in a file, and returns the ids of the backends that they use. Throws if it is
+  /// damaged or was made for another model. Other hardware, a missing backend or too few threads
+  /// are warnings, or errors under strict options.
   std::set<std::string> load(const std::string& path, const std::string& model);
+  /// Must be shown each graph as `passes::specialize` leaves it, since that is the graph which
+  /// plans of version 1 describe.
+  void migrate_plans(const ir::Graph& graph);
+  /// Where loaded plans have fallen short since the last call. Each is given once.
+  std::vector<std::string> take_warnings();
 
   /// Why `plan`, which is of `graph`, is as it is. Give the rejections that it was made with.
   explain::Explanation explain(const ir::Graph& graph, const plan::Plan& plan,

@@ -1,12 +1,14 @@
 #include "planner/saved_plan.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
 #include "ir/rules.h"
 #include "plan/pins.h"
 #include "plan/validation.h"
+#include "profile/identity.h"
 #include "profile/workload.h"
 
 namespace triga::planner {
@@ -47,23 +49,23 @@ backend::Offer offer_again(const ir::Topology& topology, const plan::Plan& plan,
        step.offer.algorithm, ir::describe(graph.ops[last]));
 }
 
-void check_pins_met(const ir::Graph& graph, const plan::Plan& plan,
-                    const plan::BackendSet& backend_set, std::span<const plan::Pin> pins) {
-  const std::vector<const plan::Pin*> resolved = plan::resolve_pins(graph, pins);
-  for (const plan::Step& step : plan.steps) {
-    for (const ir::OpId op : step.offer.ops) {
-      if (resolved[op] == nullptr || resolved[op]->where_possible) continue;
-      if (backend_set.find(resolved[op]->backend) == step.backend) continue;
-      fail(ErrorCode::kInvalidArgument, "{} is pinned to {}, and the plan runs it elsewhere",
-           ir::describe(graph.ops[op]), resolved[op]->backend);
-    }
-  }
-}
-
 }  // namespace
 
+GraphKey key_of(const ir::Graph& graph) {
+  std::string names = graph.name;
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    names += '\n';
+    for (const ir::TensorId id : *ports) names += fmt::format("{}\t", graph.tensors[id].name);
+  }
+  GraphKey key{.subgraph = profile::digest(names)};
+  for (const ir::TensorId id : graph.inputs) key.shapes += ir::to_string(graph.tensors[id].shape);
+  return key;
+}
+
 SavedPlan detach(const ir::Graph& graph, const plan::BackendSet& backend_set, plan::Plan plan) {
-  SavedPlan saved{.graph = profile::fingerprint(graph)};
+  SavedPlan saved{.key = key_of(graph),
+                  .fingerprint = profile::fingerprint(graph),
+                  .hardware = profile::host_hardware()};
   std::vector<int> new_indices(backend_set.entries.size(), plan::kHost);
   const auto renumber = [&](int& index) {
     if (index == plan::kHost) return;
@@ -79,6 +81,7 @@ SavedPlan detach(const ir::Graph& graph, const plan::BackendSet& backend_set, pl
     renumber(step.backend);
     renumber(step.from.space);
     renumber(step.to.space);
+    saved.file_operators.push_back(plan::file_operators(graph, step.offer));
   }
   plan.backends.clear();
   saved.plan = std::move(plan);
@@ -87,31 +90,65 @@ SavedPlan detach(const ir::Graph& graph, const plan::BackendSet& backend_set, pl
 
 plan::BackendSet open_backends(const SavedPlan& saved, plan::BackendPool& pool,
                                const plan::Options& options) {
-  plan::BackendSet backend_set;
+  plan::BackendSet opened;
   for (const SavedPlan::Backend& wanted : saved.backends) {
-    backend_set.entries.push_back(open_saved_backend(wanted, pool, options));
-    const std::string& hardware = backend_set.entries.back().description.hardware;
-    if (hardware != wanted.hardware) {
-      fail(ErrorCode::kInvalidArgument, "made for other hardware: its {} is '{}', and this is '{}'",
-           wanted.id, wanted.hardware, hardware);
+    try {
+      opened.entries.push_back(open_saved_backend(wanted, pool, options));
+    } catch (const Error& error) {
+      opened.absent.push_back({wanted.id, error.what()});
     }
   }
-  return backend_set;
+  return opened;
 }
 
-plan::Plan attach(const SavedPlan& saved, const ir::Graph& graph, plan::BackendPool& pool,
+std::vector<std::string> mismatches(const SavedPlan& saved, const plan::BackendSet& opened,
+                                    const plan::Options& options) {
+  std::vector<std::string> found;
+  if (saved.hardware != profile::host_hardware()) {
+    found.push_back(fmt::format("made for other hardware: its processor is '{}', and this is '{}'",
+                                saved.hardware, profile::host_hardware()));
+  }
+  for (const SavedPlan::Backend& wanted : saved.backends) {
+    const std::optional<int> index = opened.find(wanted.id);
+    if (!index) continue;
+    const std::string& hardware = opened.entries[*index].description.hardware;
+    if (hardware == wanted.hardware) continue;
+    found.push_back(fmt::format("made for other hardware: its {} is '{}', and this is '{}'",
+                                wanted.id, wanted.hardware, hardware));
+  }
+  for (const plan::BackendSet::Absence& absent : opened.absent) found.push_back(absent.reason);
+  if (saved.plan.threads > options.threads) {
+    found.push_back(fmt::format("made for {} threads, and only {} may be used", saved.plan.threads,
+                                options.threads));
+  }
+  return found;
+}
+
+plan::Plan attach(const SavedPlan& saved, const ir::Graph& graph, const plan::BackendSet& opened,
                   const plan::Options& options) {
-  const plan::BackendSet backend_set = open_backends(saved, pool, options);
+  if (!opened.absent.empty()) fail(ErrorCode::kUnsupported, "{}", opened.absent.front().reason);
   const ir::Topology topology(graph);
   plan::Plan plan = saved.plan;
-  plan.backends = backend_set.backends();
+  plan.backends = opened.backends();
   plan.executor = options.executor.value_or(plan.executor);
   for (plan::Step& step : plan.steps) {
     if (step.kind != plan::Step::Kind::kCopy) step.offer = offer_again(topology, plan, step);
   }
   plan::validate(graph, plan);
-  check_pins_met(graph, plan, backend_set, options.pins);
   return plan;
+}
+
+void check_pins_met(const ir::Graph& graph, const plan::Plan& plan,
+                    const plan::BackendSet& backend_set, std::span<const plan::Pin> pins) {
+  const std::vector<const plan::Pin*> resolved = plan::resolve_pins(graph, pins);
+  for (const plan::Step& step : plan.steps) {
+    for (const ir::OpId op : step.offer.ops) {
+      if (resolved[op] == nullptr || resolved[op]->where_possible) continue;
+      if (backend_set.find(resolved[op]->backend) == step.backend) continue;
+      fail(ErrorCode::kInvalidArgument, "{} is pinned to {}, and the plan runs it elsewhere",
+           ir::describe(graph.ops[op]), resolved[op]->backend);
+    }
+  }
 }
 
 }  // namespace triga::planner

@@ -30,7 +30,10 @@ class FolderLock {
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock() {
-    if (descriptor_ >= 0) close(descriptor_);
+    if (descriptor_ < 0) return;
+    // Closing alone would leave the lock with any child that was forked meanwhile.
+    flock(descriptor_, LOCK_UN);
+    close(descriptor_);
   }
 
  private:
@@ -39,6 +42,12 @@ class FolderLock {
 
 Store read_store(const Json& file) {
   check_stored_header(file, kStoreFormat, kStoreVersion);
+  // Unlike a plan's decisions, times mean nothing elsewhere.
+  if (const auto hardware = file.at("hardware").get<std::string>(); hardware != host_hardware()) {
+    fail(ErrorCode::kInvalidArgument,
+         "made for another hardware: the file has \"{}\", and this is \"{}\"", hardware,
+         host_hardware());
+  }
   Store store;
   for (const Json& series : array_at(file, "series")) {
     const Store::Name name{series.at("backend").get<std::string>(),

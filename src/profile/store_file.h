@@ -16,7 +16,7 @@ struct Profile {
 };
 
 /// Reads a store, or ONE's exec_time.json. A file that does not exist yet is empty. Throws for one
-/// that is damaged, or made for another release or kind of hardware.
+/// that is damaged, or made for another kind of hardware.
 Profile load_profile(const std::string& path);
 
 /// Adds `store` to the file. Writers take turns, so none loses another's records. A file that

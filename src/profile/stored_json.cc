@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "profile/identity.h"
 
+#include <climits>
+
 namespace triga::profile {
 
 Json stored_header(std::string_view format, int version) {
@@ -15,16 +17,17 @@ Json stored_header(std::string_view format, int version) {
   return header;
 }
 
-void check_stored_header(const Json& file, std::string_view format, int version) {
-  const Json expected = stored_header(format, version);
-  if (!file.contains("format") || file["format"] != expected["format"]) {
+int check_stored_header(const Json& file, std::string_view format, int latest_version) {
+  if (!file.contains("format") || file["format"] != Json(format)) {
     fail(ErrorCode::kInvalidArgument, "not a {} file", format);
   }
-  for (const char* key : {"version", "release", "hardware"}) {
-    if (file.at(key) == expected[key]) continue;
-    fail(ErrorCode::kInvalidArgument, "made for another {}: the file has {}, and this is {}", key,
-         file[key].is_primitive() ? file[key].dump() : file[key].type_name(), expected[key].dump());
+  const int64_t version = integer_in(file.at("version"), "version", 1, INT_MAX);
+  if (version > latest_version) {
+    fail(ErrorCode::kInvalidArgument,
+         "made for another version: the file has {}, and this release reads up to {}", version,
+         latest_version);
   }
+  return static_cast<int>(version);
 }
 
 void read_stored(const std::string& path, const std::function<void(const Json&)>& read) {

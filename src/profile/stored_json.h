@@ -13,8 +13,9 @@ using Json = nlohmann::ordered_json;
 /// The start of a file of `format`, for this release and hardware.
 Json stored_header(std::string_view format, int version);
 
-/// Throws, naming what differs, unless `stored_header` would give the file's header.
-void check_stored_header(const Json& file, std::string_view format, int version);
+/// Gives the file's version. Throws unless it is of `format`, and of a version that can be read.
+/// The release that wrote it is no reason to refuse it.
+int check_stored_header(const Json& file, std::string_view format, int latest_version);
 
 /// Parses the file and hands it to `read`. Bad syntax, and a key that `read` misses or finds with
 /// another type, become an Error. Every Error starts with the path.

@@ -1,1 +1,1 @@
-triga_test(plan USES planner)
+triga_test(plan USES planner LIBRARIES nlohmann_json::nlohmann_json)

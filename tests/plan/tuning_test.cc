@@ -6,6 +6,7 @@
 #include "plan/validation.h"
 #include "profile/identity.h"
 #include "profile/store_file.h"
+#include "profile/stored_json.h"
 #include "support/thread_groups.h"
 #include "triga/error.h"
 
@@ -217,6 +218,7 @@ class PlanFile : public Tuning {
  protected:
   PlanFile() {
     options_.threads = 2;
+    body_.name = "body";
     tune();
     const ir::Graph* const graphs[] = {&graph_, &body_};
     planner_->save(path_, "model", graphs);
@@ -236,48 +238,165 @@ class PlanFile : public Tuning {
     EXPECT_THAT(use, ThrowsMessage<Error>(AllOf(HasSubstr(path_), HasSubstr(words))));
   }
 
+  /// The plan is refused if it must hold in full, and otherwise gives `placement` and a warning.
+  void expect_shortfall(const std::string& words,
+                        const std::vector<std::string>& placement = {"npu", "gpu", "npu"}) {
+    options_.strict = true;
+    expect_refusal(words);
+    options_.strict = false;
+    load();
+    EXPECT_EQ(tuned_placement(), placement) << words;
+    EXPECT_THAT(planner_->take_warnings(), Contains(AllOf(HasSubstr(path_), HasSubstr(words))));
+    planner_->plan(graph_);
+    EXPECT_THAT(planner_->take_warnings(), IsEmpty());
+  }
+
+  void edit(const std::string& from, const std::string& to) {
+    std::string text = read_text(path_);
+    write_file(path_, text.replace(text.find(from), from.size(), to));
+  }
+
+  /// Leaves the first plan as version 1 had it.
+  void make_version_1() {
+    profile::Json file = profile::Json::parse(read_text(path_));
+    file["version"] = 1;
+    file["graphs"].erase(1);
+    for (profile::Json& step : file["graphs"][0]["steps"]) {
+      if (step.contains("nodes")) step["operators"] = step["nodes"];
+      step.erase("nodes");
+    }
+    write_file(path_, file.dump());
+  }
+
+  /// The graph as a new pass might leave it: its second operator has become two.
+  ir::Graph rewritten() const {
+    ir::Graph graph = graph_;
+    ir::Op extra = graph.ops[1];
+    extra.inputs[0] = graph.ops[1].outputs[0] = graph.add(graph.output(extra));
+    graph.ops.insert(graph.ops.begin() + 2, extra);
+    return graph;
+  }
+
   ir::Graph body_ = chain_of({kSub});
   std::string path_ = folder_.path() + "/plan.json";
 };
 
 TEST_F(PlanFile, HoldsEveryGraphAndLeavesOthersToEstimates) {
   const double predicted_us = planner_->plan(graph_).predicted_us;
+  const ir::Graph larger = chain_of({kAdd, kSub, kAdd}, {1, 2, 2, 8});
+  edit(R"("release": ")", R"("release": "0.)");
   load();
   EXPECT_THAT(tuned_placement(), ElementsAre("npu", "gpu", "npu"));
   EXPECT_EQ(planner_->plan(graph_).predicted_us, predicted_us);
   EXPECT_THAT(placement_of(planner_->plan(body_)), Each("npu"));
-  EXPECT_THAT(placement_of(planner_->plan(chain_of({kAdd}))), Each("reference"));
+  EXPECT_THAT(placement_of(planner_->plan(larger)), Each("reference"));
   EXPECT_TRUE(planner_->explain(graph_, planner_->plan(graph_)).tuned);
+  EXPECT_THAT(planner_->take_warnings(), IsEmpty());
+
+  options_.strict = true;
+  load();
+  EXPECT_THAT(tuned_placement(), ElementsAre("npu", "gpu", "npu"));
+  EXPECT_THAT([&] { planner_->plan(larger); },
+              ThrowsMessage<Error>(HasSubstr("with inputs of shapes [1,2,2,8]")));
 }
 
-TEST_F(PlanFile, IsRefusedWhereItDoesNotHold) {
+TEST_F(PlanFile, IsRefusedForAnotherModelOrAgainstAPin) {
   expect_refusal("made for another model", "another");
-  options_.threads = 1;
-  expect_refusal("made for 2 threads");
-  options_.threads = 2;
   options_.pins = {{Pin::By::kType, "SUB", "npu"}};
   expect_refusal("operator 1 (SUB) is pinned to npu");
-  backends_.erase("npu");
-  expect_refusal("npu is not installed");
 }
 
 TEST_F(PlanFile, IsRefusedWhenDamaged) {
   const std::string sound = read_text(path_);
   const std::vector<std::array<std::string, 3>> changes = {
-      {profile::host_hardware(), "Z80", "another hardware"},
-      {R"("version": 1)", R"("version": 2)", "another version"},
-      {R"("algorithm": "0")", R"("algorithm": "9")", "does not offer '9'"},
+      {R"("version": 2)", R"("version": 3)", "another version"},
       {R"("backend": 0)", R"("backend": 5)", "backend must be a whole number"},
+      {R"("nodes")", R"("notes")", "damaged"},
+  };
+  for (const auto& [from, to, words] : changes) {
+    write_file(path_, sound);
+    edit(from, to);
+    expect_refusal(words);
+  }
+}
+
+TEST_F(PlanFile, KeepsItsBackendsWhereItsStepsNoLongerHold) {
+  const std::string sound = read_text(path_);
+  const std::vector<std::array<std::string, 3>> changes = {
+      {profile::host_hardware(), "Z80", "its processor is 'Z80'"},
+      {R"("hardware": "fake")", R"("hardware": "old")", "its npu is 'old'"},
+      {R"("algorithm": "0")", R"("algorithm": "9")", "1 of its 3 decisions"},
       {R"("tensor": 0)", R"("tensor": 4)", "copies a tensor that is not there"},
       {R"("layout": "nchw")", R"("layout": "nchw8c")", "not there"},
       {R"("cores": 0)", R"("cores": 1)", "books the wrong cores"},
-      {R"("name": "npu")", R"("name": "/lib/npu.so")", "name its path among the backends"},
   };
   for (const auto& [from, to, words] : changes) {
-    std::string text = sound;
-    write_file(path_, text.replace(text.find(from), from.size(), to));
-    expect_refusal(words);
+    write_file(path_, sound);
+    edit(from, to);
+    expect_shortfall(words);
   }
+}
+
+TEST_F(PlanFile, MakesDoWithFewerThreadsAndBackends) {
+  options_.threads = 1;
+  expect_shortfall("made for 2 threads");
+  EXPECT_EQ(planner_->plan(graph_).threads, 1);
+  options_.threads = 2;
+  edit(R"("name": "npu")", R"("name": "/lib/npu.so")");
+  expect_shortfall("name its path among the backends", {"gpu", "gpu", "gpu"});
+}
+
+TEST_F(PlanFile, FollowsTheFilesOperatorsThroughARewrite) {
+  graph_ = rewritten();
+  expect_shortfall("0 of its 3 decisions", {"npu", "gpu", "gpu", "npu"});
+
+  // Saved again, it is a plan of the graph as it now is.
+  planner_->save(path_, "model", {{&graph_}});
+  options_.strict = true;
+  load();
+  EXPECT_THAT(tuned_placement(), ElementsAre("npu", "gpu", "gpu", "npu"));
+  EXPECT_THAT(placement_of(planner_->plan(body_)), Each("npu"));
+}
+
+TEST_F(PlanFile, LosesOnlyTheKernelThatFailsToPrepare) {
+  load();
+  const Rejection rejections[] = {{"npu", 0, "out of memory"}};
+  const Plan plan = planner_->plan(graph_, rejections);
+  EXPECT_THAT(placement_of(plan), ElementsAre("gpu", "gpu", "npu"));
+  EXPECT_EQ(planner_->explain(graph_, plan, rejections).replaced_decisions, 1);
+  EXPECT_THAT(planner_->take_warnings(), ElementsAre(HasSubstr("out of memory")));
+}
+
+TEST_F(PlanFile, OfVersion1IsMigratedBeforeTheRewrites) {
+  make_version_1();
+  for (const bool hash_holds : {true, false}) {
+    if (!hash_holds) edit(R"("graph":")", R"("graph":"0)");
+    load();
+    planner_->migrate_plans(graph_);
+    EXPECT_THAT(tuned_placement(), ElementsAre("npu", "gpu", "npu"));
+    EXPECT_THAT(planner_->take_warnings(), IsEmpty());
+    EXPECT_THAT(placement_of(planner_->plan(rewritten())), ElementsAre("npu", "gpu", "gpu", "npu"));
+  }
+}
+
+TEST_F(PlanFile, OfVersion1KeepsItsBackendsAndThreadsThoughItsNumbersMeanNothing) {
+  make_version_1();
+  options_.threads = 4;
+  load();
+  graph_ = rewritten();
+  planner_->migrate_plans(graph_);
+  EXPECT_THAT(tuned_placement(), Each(::testing::AnyOf("npu", "gpu")));
+  EXPECT_EQ(planner_->plan(graph_).threads, 2);
+  EXPECT_THAT(planner_->take_warnings(), ElementsAre(HasSubstr("3 of its 3 decisions")));
+}
+
+TEST_F(PlanFile, OfVersion1SurvivesSavingBeforeItIsMigrated) {
+  make_version_1();
+  load();
+  planner_->save(path_, "model", {});
+  load();
+  planner_->migrate_plans(graph_);
+  EXPECT_THAT(placement_of(planner_->plan(rewritten())), ElementsAre("npu", "gpu", "gpu", "npu"));
 }
 
 }  // namespace
