@@ -1,6 +1,8 @@
 #include "base/cpus.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -48,16 +50,36 @@ std::optional<int> quota_of_group(const std::string& folder, bool unified) {
   return static_cast<int>(std::min<long long>(ceil_div(quota, period), CPU_SETSIZE));
 }
 
-}  // namespace
+/// Of the thread with that id, or the caller for 0. Empty if the system will not say.
+cpu_set_t affinity_of(pid_t thread) {
+  cpu_set_t set{};
+  sched_getaffinity(thread, sizeof set, &set);
+  return set;
+}
 
-std::vector<int> allowed_cpus() {
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
+cpu_set_t set_of(const std::vector<int>& cpus) {
+  cpu_set_t set{};
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  return set;
+}
+
+std::vector<int> list_of(const cpu_set_t& set) {
   std::vector<int> cpus;
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
   }
-  return cpus;
+  return cpus.empty() ? std::vector{0} : cpus;
+}
+
+}  // namespace
+
+std::vector<int> allowed_cpus() { return list_of(affinity_of(0)); }
+
+std::vector<int> process_cpus() {
+  cpu_set_t both = affinity_of(0);
+  const cpu_set_t main = affinity_of(getpid());
+  CPU_OR(&both, &both, &main);
+  return list_of(both);
 }
 
 std::optional<int> cpu_quota(const std::string& root) {
@@ -80,17 +102,23 @@ std::optional<int> cpu_quota(const std::string& root) {
   return smallest;
 }
 
-int usable_cpu_count() {
+int usable_cpu_count(const std::vector<int>& cpus) {
   static const std::optional<int> quota = cpu_quota();
-  const int allowed = static_cast<int>(allowed_cpus().size());
+  const int allowed = static_cast<int>(cpus.size());
   return std::min(allowed, quota.value_or(allowed));
 }
+
+void set_affinity(std::thread& thread, const std::vector<int>& cpus) {
+  const cpu_set_t set = set_of(cpus);
+  pthread_setaffinity_np(thread.native_handle(), sizeof set, &set);
+}
+
+AffinityScope::AffinityScope() : restore_(std::bit_cast<Mask>(affinity_of(0))) {}
 
 AffinityScope::AffinityScope(const std::vector<int>& cpus) {
   cpu_set_t current;
   if (cpus.empty() || sched_getaffinity(0, sizeof current, &current) != 0) return;
-  cpu_set_t wanted{};
-  for (const int cpu : cpus) CPU_SET(cpu, &wanted);
+  const cpu_set_t wanted = set_of(cpus);
   if (!CPU_EQUAL(&current, &wanted) && sched_setaffinity(0, sizeof wanted, &wanted) == 0) {
     restore_ = std::bit_cast<Mask>(current);
   }

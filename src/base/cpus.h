@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace triga {
@@ -9,16 +10,25 @@ namespace triga {
 /// The CPUs that the calling thread may run on, ascending.
 std::vector<int> allowed_cpus();
 
+/// The CPUs of the process, ascending: those of its main thread, which is what `taskset` sets, and
+/// those of the calling thread. So a thread that pins itself does not narrow them.
+std::vector<int> process_cpus();
+
 /// How many CPUs' worth of time the process's control groups grant, rounded up; nothing if they
 /// set no quota. `root` is put in front of /proc and /sys.
 std::optional<int> cpu_quota(const std::string& root = "");
 
-/// How many threads can run at once: the allowed CPUs, or the quota if that is smaller.
-int usable_cpu_count();
+/// How many threads can run at once on `cpus`: their number, or the quota if that is smaller.
+int usable_cpu_count(const std::vector<int>& cpus = process_cpus());
 
-/// Keeps the calling thread on `cpus`, if any are given, while it lives.
+/// Moves a thread to `cpus`, if the system allows that.
+void set_affinity(std::thread& thread, const std::vector<int>& cpus);
+
+/// Keeps the calling thread on `cpus`, if any are given, while it lives, and then puts it back.
 class AffinityScope {
  public:
+  /// Leaves the thread where it is, and undoes what other code does to it meanwhile.
+  AffinityScope();
   explicit AffinityScope(const std::vector<int>& cpus);
   AffinityScope(const AffinityScope&) = delete;
   AffinityScope& operator=(const AffinityScope&) = delete;

@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 
+#include "base/cpus.h"
 #include "base/error.h"
 
 namespace triga {
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
+  // Under OMP_PROC_BIND, libgomp pins whichever thread loads it.
+  const AffinityScope affinity;
   std::string reason;
   for (const std::string& name : names) {
     name_ = name;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <deque>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <mutex>
@@ -36,13 +37,15 @@ struct ThreadTask {
 
 class Worker : public WorkQueue {
  public:
-  explicit Worker(const std::vector<int>& cpus) : thread_([this, &cpus] { loop(cpus); }) {}
+  explicit Worker(const std::vector<int>& cpus) : thread_([this] { loop(); }) { move_to(cpus); }
 
   ~Worker() {
     stopping_.store(true);
     wake();
     thread_.join();
   }
+
+  void move_to(const std::vector<int>& cpus) { set_affinity(thread_, cpus); }
 
   void send(ThreadTask& task, int thread) {
     task_thread_ = thread;
@@ -54,10 +57,9 @@ class Worker : public WorkQueue {
   bool lent = false;
 
  private:
-  void loop(const std::vector<int>& cpus) {
+  void loop() {
     block_signals();
     pthread_setname_np(pthread_self(), "triga worker");
-    const AffinityScope affinity(cpus);
     const DenormalScope denormals;
     while (true) {
       serve_until([&] { return task_.load() != nullptr || stopping_.load(); });
@@ -101,7 +103,7 @@ struct ThreadPool::State {
   }
 
   /// Where workers run. They do not inherit the affinity of whichever caller starts them.
-  const std::vector<int> cpus;
+  std::vector<int> cpus;
   const int generation = fork_generation();
   std::mutex mutex;
   /// Callers and lent workers.
@@ -115,7 +117,7 @@ struct ThreadPool::State {
 ThreadPool::ThreadPool(int threads, std::vector<int> cpus)
     : size_(std::max(threads, 1)),
       cpus_(std::move(cpus)),
-      state_(new State{.cpus = cpus_.empty() ? allowed_cpus() : cpus_}) {}
+      state_(new State{.cpus = cpus_.empty() ? process_cpus() : cpus_}) {}
 
 ThreadPool::~ThreadPool() {
   const State* state = state_.load();
@@ -128,11 +130,23 @@ ThreadPool& ThreadPool::shared() {
   return pool;
 }
 
+void ThreadPool::widen(const std::vector<int>& cpus) {
+  State& own = state();
+  const std::lock_guard lock(own.mutex);
+  std::vector<int> all;
+  std::set_union(own.cpus.begin(), own.cpus.end(), cpus.begin(), cpus.end(),
+                 std::back_inserter(all));
+  size_ = std::max(size(), usable_cpu_count(all));
+  if (all == own.cpus) return;
+  own.cpus = std::move(all);
+  for (const std::unique_ptr<Worker>& worker : own.workers) worker->move_to(own.cpus);
+}
+
 ThreadPool::State& ThreadPool::state() {
   State* state = state_.load();
   if (state->generation == fork_generation()) return *state;
   // The parent's state is abandoned, not destroyed: its threads are gone, and may have held locks.
-  std::unique_ptr<State> fresh(new State{.cpus = cpus_.empty() ? allowed_cpus() : cpus_});
+  std::unique_ptr<State> fresh(new State{.cpus = cpus_.empty() ? process_cpus() : cpus_});
   return state_.compare_exchange_strong(state, fresh.get()) ? *fresh.release() : *state;
 }
 

@@ -30,7 +30,11 @@ class ThreadPool {
   /// The process's pool, with a thread for each CPU that affinity and the cgroup quota allow.
   static ThreadPool& shared();
 
-  int size() const { return size_; }
+  /// Adds `cpus` to those that the workers may use, with a thread for each that the quota allows.
+  /// For a pool that was given none.
+  void widen(const std::vector<int>& cpus);
+
+  int size() const { return size_.load(std::memory_order_relaxed); }
   const std::vector<int>& cpus() const { return cpus_; }
 
  private:
@@ -40,7 +44,7 @@ class ThreadPool {
   /// The workers of this process, as opposed to those of a parent.
   State& state();
 
-  int size_;
+  std::atomic<int> size_;
   std::vector<int> cpus_;
   std::atomic<State*> state_;
 };
