@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "api/tensor_info.h"
 #include "api/user_operator.h"
 #include "backend/registry/registry.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/mapped_file.h"
 #include "passes/reassociate.h"
 #include "passes/strides.h"
 #include "planner/planner.h"
@@ -100,11 +101,15 @@ const ir::Module& ModelCore::module(Rounding rounding) const {
   return *exact_module_;
 }
 
-ir::Module ModelCore::unprepared_module() const { return reread_module(source_, options_); }
+ir::Module ModelCore::unprepared_module() const {
+  check_files();
+  return reread_module(source_, options_);
+}
 
 const std::string& ModelCore::id() const {
   const std::lock_guard lock(mutex_);
   if (id_.empty()) {
+    check_files();
     std::vector<Bytes> files;
     for (const SourceFile& file : source_.files) files.push_back(file.bytes);
     id_ = planner::model_id(files);
@@ -113,10 +118,13 @@ const std::string& ModelCore::id() const {
 }
 
 std::shared_ptr<const backend::Backend> ModelCore::open_backend(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
-  auto found = backends_.find(name);
-  if (found == backends_.end()) found = backends_.emplace(name, backend::open_backend(name)).first;
-  return found->second;
+  std::unique_lock lock(mutex_);
+  if (const auto found = backends_.find(name); found != backends_.end()) return found->second;
+  // Unlocked, since a driver may fork as it starts. Of two threads that race, the first wins.
+  lock.unlock();
+  const std::shared_ptr<const backend::Backend> opened = backend::open_backend(name);
+  lock.lock();
+  return backends_.emplace(name, opened).first->second;
 }
 
 void ModelCore::add_backend(std::shared_ptr<const backend::Backend> backend) const {
@@ -125,10 +133,16 @@ void ModelCore::add_backend(std::shared_ptr<const backend::Backend> backend) con
   backends_[id] = std::move(backend);
 }
 
+void ModelCore::check_files() const {
+  for (const SourceFile& file : source_.files) check_unchanged(file.bytes);
+}
+
+void ModelCore::copy_pinned_constants() const {
+  for (const SourceFile& file : source_.files) copy_pinned_ranges(file.bytes);
+}
+
 void ModelCore::release_pages() const {
-  for (const SourceFile& file : source_.files) {
-    if (file.mapped) triga::release_pages(file.bytes);
-  }
+  for (const SourceFile& file : source_.files) triga::release_pages(file.bytes);
 }
 
 }  // namespace triga::api

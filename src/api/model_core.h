@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +9,7 @@
 
 #include "api/source.h"
 #include "backend/backend.h"
+#include "base/fork.h"
 
 namespace triga::api {
 
@@ -55,6 +55,11 @@ class ModelCore {
   /// Has `open_backend` give `backend` for its id.
   void add_backend(std::shared_ptr<const backend::Backend> backend) const;
 
+  /// Throws if a file was overwritten since it was opened.
+  void check_files() const;
+  /// Makes the constants that kernels hold independent of the files. Throws if one was overwritten
+  /// while they were prepared.
+  void copy_pinned_constants() const;
   /// Takes the files out of the resident set, where they are mapped.
   void release_pages() const;
 
@@ -68,7 +73,7 @@ class ModelCore {
   std::vector<EntryPoint> entry_points_;
 
   /// Guards what is made on first use.
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<ir::Module> exact_module_;
   mutable std::string id_;
   mutable std::map<std::string, std::shared_ptr<const backend::Backend>, std::less<>> backends_;

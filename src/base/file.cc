@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,8 +8,10 @@
 #include <cstdio>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace triga {
 namespace {
@@ -49,14 +50,18 @@ Bytes map_file(const std::string& path) {
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::kIo, "cannot read {}: not a regular file", path);
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
-  if (address == MAP_FAILED) fail_io("read", path, errno);
-  return {std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); }),
-          {static_cast<const std::byte*>(address), size}};
-}
-
-void release_pages(const Bytes& mapping) {
-  madvise(const_cast<std::byte*>(mapping.data()), mapping.size(), MADV_DONTNEED);
+  // Reading a file this small costs about as much as mapping it, and needs no lasting descriptor.
+  constexpr size_t kMostReadBytes = 256 << 10;
+  if (size > kMostReadBytes) return map_descriptor(file.number, path);
+  AlignedBuffer content(size);
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t count = read(file.number, content.data() + done, size - done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_io("read", path, errno);
+    if (count > 0) done += count;
+  }
+  return Bytes(std::move(content)).slice(0, done);
 }
 
 std::string read_text(const std::string& path) {

@@ -7,11 +7,8 @@
 
 namespace triga {
 
-/// Maps a regular file read-only.
+/// The content of a regular file. A large one is mapped: see base/mapped_file.h.
 Bytes map_file(const std::string& path);
-
-/// Takes the pages of a `map_file` result out of the resident set. They stay readable.
-void release_pages(const Bytes& mapping);
 
 /// A text file's content, without a leading UTF-8 byte-order mark.
 std::string read_text(const std::string& path);

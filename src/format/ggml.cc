@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/half.h"
+#include "base/mapped_file.h"
 #include "format/record.h"
 
 namespace triga::format {
@@ -60,9 +61,10 @@ ir::Constant ggml_constant(std::string_view type, const ir::Shape& shape, const 
          to_string(shape));
   }
   return ir::Constant::deferred([&layout, blocks, data] {
+    const Bytes stored = pin_range(data);
     AlignedBuffer reals(blocks * kGgmlBlock * sizeof(float));
     for (size_t i = 0; i < blocks; ++i) {
-      unpack_block(layout, data.data() + i * layout.block_bytes(),
+      unpack_block(layout, stored.data() + i * layout.block_bytes(),
                    reals.as<float>() + i * kGgmlBlock);
     }
     return Bytes(std::move(reals));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace triga::format {
 namespace {
@@ -180,9 +181,10 @@ ir::Constant sparse_constant(const Record& sparsity, const ir::Tensor& tensor,
   }
   return ir::Constant::deferred(
       [levels = std::move(levels), bits, values, size = tensor.byte_size()] {
+        const Bytes stored = pin_range(values);
         AlignedBuffer dense(size);
         std::fill_n(dense.data(), size, std::byte{0});
-        Scatter{levels, bits, values.data(), dense.data()}.visit(0, 0, 0);
+        Scatter{levels, bits, stored.data(), dense.data()}.visit(0, 0, 0);
         return Bytes(std::move(dense));
       },
       static_cast<float>(nodes) /
