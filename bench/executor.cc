@@ -44,8 +44,8 @@ void step_overhead(benchmark::State& state, Executor executor, int cores) {
                       [](const ir::Op&) { return std::unique_ptr<exec::Control>(); });
   const std::atomic<bool> cancelled = false;
   while (state.KeepRunningBatch(kSteps)) {
-    ThreadLease lease(ThreadPool::shared(), cores);
-    exec::Run run{.lease = lease, .cancelled = &cancelled};
+    ThreadLease lease(ThreadPool::shared(), cores, kDefaultSpin, 0, {&cancelled});
+    exec::Run run{lease};
     runner.run({}, {}, run);
   }
 }

@@ -67,13 +67,16 @@ struct SessionOptions {
   /// Makes it an error if `plan_file` cannot be applied in full, or lacks a graph or input shapes
   /// that the session meets.
   bool strict_plan = false;
+  /// Runs of a higher priority take cores and devices from those of a lower one, across all
+  /// sessions of the process. Among equals the earlier deadline goes first, and the rest share.
+  int priority = 0;
 };
 
 struct RunOptions {
-  /// A run that reaches it ends with ErrorCode::kDeadlineExceeded before its next step.
+  /// A run that reaches it ends with ErrorCode::kDeadlineExceeded, within its current step.
   std::optional<std::chrono::steady_clock::time_point> deadline;
-  /// Asked before each step, on whichever thread is to run it. True ends the run with
-  /// ErrorCode::kCancelled.
+  /// Asked at least before each step, by any of the run's threads and by several at once. True ends
+  /// the run with ErrorCode::kCancelled.
   std::function<bool()> should_stop;
 };
 

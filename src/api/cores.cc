@@ -29,7 +29,8 @@ std::unique_ptr<ThreadPool> pool_on(std::vector<int> cpus) {
 Cores::Cores(const SessionOptions& options)
     : own_pool_(pool_on(options.cpus)),
       threads_(usable_cpu_count(own_pool_ ? own_pool_->cpus() : process_cpus())),
-      spin_(options.spin) {
+      spin_(options.spin),
+      priority_(options.priority) {
   if (options.threads < 0) {
     fail(ErrorCode::kInvalidArgument, "the number of threads cannot be {}", options.threads);
   }
@@ -38,8 +39,9 @@ Cores::Cores(const SessionOptions& options)
   if (options.threads > 0) threads_ = std::min(threads_, options.threads);
 }
 
-ThreadLease Cores::lease(int threads) const {
-  return {own_pool_ ? *own_pool_ : ThreadPool::shared(), std::min(threads, threads_), spin_};
+ThreadLease Cores::lease(int threads, const StopConditions& stop) const {
+  return {own_pool_ ? *own_pool_ : ThreadPool::shared(), std::min(threads, threads_), spin_,
+          priority_, stop};
 }
 
 }  // namespace triga::api

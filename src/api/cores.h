@@ -16,12 +16,13 @@ class Cores {
 
   int threads() const { return threads_; }
   /// The caller, with workers up to `threads` in all.
-  ThreadLease lease(int threads) const;
+  ThreadLease lease(int threads, const StopConditions& stop = {}) const;
 
  private:
   std::unique_ptr<ThreadPool> own_pool_;
   int threads_;
   std::chrono::microseconds spin_;
+  int priority_;
 };
 
 }  // namespace triga::api

@@ -22,13 +22,21 @@ class ThreadGroup {
   template <typename Body>
   void run(size_t slices, const Body& body) {
     if (size_ == 1 || slices <= 1) {
-      for (size_t slice = 0; slice < slices; ++slice) body(slice, 0);
+      for (size_t slice = 0; slice < slices; ++slice) {
+        if (slice > 0) checkpoint();
+        body(slice, 0);
+      }
       return;
     }
     distribute(slices, &body, [](const void* erased, size_t slice, int thread) {
       (*static_cast<const Body*>(erased))(slice, thread);
     });
   }
+
+  /// Sleeps while a more urgent run needs this thread's core, and throws if the run is cancelled or
+  /// late. There is one between slices; a slice that can take over half a millisecond calls it too,
+  /// with no lock held. It costs a few nanoseconds.
+  virtual void checkpoint() {}
 
   /// Cuts [0, units) into one stretch for each thread, and calls `body(begin, end, thread)` on each
   /// as `run` does. It is for work that has a cost for each cut, and so cannot be stolen in small

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "base/run_gate.h"
+
 namespace triga {
 namespace {
 
@@ -17,10 +19,22 @@ void relax_cpu() {
 #endif
 }
 
-/// Polls until `ready()` holds or `limit` has passed, and says which. Past the first moments it
-/// offers its core between polls, since the thread that it waits for may need just that core.
+void run_slice(WorkQueue::Job& job, uint32_t slice, int thread) {
+  if (job.failed.load(std::memory_order_relaxed)) return;
+  try {
+    job.gate->pass();
+    job.call(job.body, job.first_slice + slice, thread);
+  } catch (...) {
+    if (!job.failed.exchange(true)) job.error = std::current_exception();
+  }
+}
+
+}  // namespace
+
+/// Past the first moments it offers its core between polls, since the thread that it waits for may
+/// need just that core.
 template <typename Ready>
-bool spin_until(const Ready& ready, std::chrono::microseconds limit) {
+bool WorkQueue::spin_until(const Ready& ready, std::chrono::microseconds limit) const {
   using Clock = std::chrono::steady_clock;
   constexpr int kPollsPerClockReading = 64;
   constexpr std::chrono::microseconds kYieldAfter{30};
@@ -30,23 +44,14 @@ bool spin_until(const Ready& ready, std::chrono::microseconds limit) {
       if (ready()) return true;
       relax_cpu();
     }
+    RunGate::leave();
     const Clock::time_point now = Clock::now();
     if (!start) start = now;
     const auto waited = std::chrono::duration_cast<std::chrono::microseconds>(now - *start);
-    if (waited >= limit) return false;
+    if (waited >= limit || !may_spin_.load(std::memory_order_relaxed)) return false;
     if (waited >= kYieldAfter) std::this_thread::yield();
   }
 }
-
-void run_slice(WorkQueue::Job& job, uint32_t slice, int thread) {
-  try {
-    job.call(job.body, job.first_slice + slice, thread);
-  } catch (...) {
-    if (!job.failed.exchange(true)) job.error = std::current_exception();
-  }
-}
-
-}  // namespace
 
 void WorkQueue::lead(Job& job, uint32_t slices) {
   const uint64_t threads = job.queues.size();
@@ -62,8 +67,9 @@ void WorkQueue::lead(Job& job, uint32_t slices) {
     queue.wake();
   }
   const uint32_t left = slices - work(job, 0);
-  spin_until([&] { return job.done.load(std::memory_order_acquire) == left; },
-             std::chrono::microseconds::max());
+  const auto is_done = [&] { return job.done.load() == left; };
+  WorkQueue& own = *job.queues[0];
+  while (!own.spin_until(is_done, std::chrono::microseconds::max())) own.sleep_until(is_done);
   if (job.error) std::rethrow_exception(job.error);
 }
 
@@ -103,7 +109,11 @@ void WorkQueue::serve() {
   if (!first) return;
   Job& job = *job_;
   run_slice(job, *first, thread_);
-  job.done.fetch_add(1 + work(job, thread_), std::memory_order_release);
+  const uint32_t count = 1 + work(job, thread_);
+  WorkQueue& leader = *job.queues[0];
+  RunGate::leave();
+  job.done.fetch_add(count);
+  leader.wake();
 }
 
 void WorkQueue::serve_until(FunctionRef<bool()> ready) {

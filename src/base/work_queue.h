@@ -14,6 +14,8 @@
 
 namespace triga {
 
+class RunGate;
+
 /// Where one thread of a pool finds its work, and waits for more.
 ///
 /// A job's slices are dealt out as one range per queue. The owner takes from the front of its
@@ -28,6 +30,7 @@ class WorkQueue {
     void (*call)(const void* body, size_t slice, int thread);
     std::span<WorkQueue* const> queues;
     size_t first_slice;
+    RunGate* gate;
     std::atomic<uint32_t> done{0};
     std::atomic<bool> failed{false};
     std::exception_ptr error;
@@ -44,6 +47,9 @@ class WorkQueue {
 
   void set_spin(std::chrono::microseconds spin) { spin_.store(spin, std::memory_order_relaxed); }
 
+  /// While other runs need its core, the thread sleeps as soon as it has nothing to do.
+  void set_may_spin(bool may_spin) { may_spin_.store(may_spin, std::memory_order_relaxed); }
+
   /// For ThreadGroup::divide. Only the leader of the queue's job touches it.
   float* pace() { return &pace_; }
 
@@ -55,6 +61,9 @@ class WorkQueue {
   /// Runs this queue's slices and then the other threads', and returns how many it ran.
   static uint32_t work(Job& job, int thread);
   void serve();
+  /// Polls until `ready()` holds or `limit` has passed, and says which.
+  template <typename Ready>
+  bool spin_until(const Ready& ready, std::chrono::microseconds limit) const;
   void sleep_until(FunctionRef<bool()> ready);
 
   // What a hand-off touches shares one cache line.
@@ -63,6 +72,7 @@ class WorkQueue {
   Job* job_ = nullptr;
   int thread_ = 0;
   std::atomic<bool> asleep_{false};
+  std::atomic<bool> may_spin_{true};
   std::atomic<std::chrono::microseconds> spin_{};
 
   alignas(kAlignment) std::mutex mutex_;

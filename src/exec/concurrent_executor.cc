@@ -199,7 +199,7 @@ void ConcurrentExecutor::run_step(int step, int core) {
   Party& party = parties_[core];
   party.queues.clear();
   for (const int thread : party.cores) party.queues.push_back(run_->lease.queue(thread));
-  LeasedGroup threads(party.queues);
+  LeasedGroup threads(party.queues, run_->lease.gate());
   frame_.run_step(step, threads, party.cores, *run_);
 }
 

@@ -102,6 +102,7 @@ void Frame::run_step(int index, ThreadGroup& threads, std::span<const int> cores
 
 void Frame::launch_step(int index, ThreadGroup& threads, std::span<const int> cores, Run& run) {
   const Step& step = program_.steps[index];
+  if (step.processor != kHost) run.lease.use_device(program_.processors[step.processor].name);
   const backend::Address* inputs = &addresses_[step.first_operand];
   const backend::Address* outputs = inputs + step.input_count;
   const backend::Address* scratch = outputs + step.output_count;
@@ -122,6 +123,8 @@ void Frame::execute(int index, const backend::Launch& launch, Run& run) {
   try {
     kernel->run(launch);
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::kCancelled || error.code() == ErrorCode::kDeadlineExceeded)
+      throw;
     const StepInfo& info = program_.infos[index];
     if (info.kind != StepInfo::Kind::kKernel) {
       fail(error.code(), "copying tensor '{}' for {}: {}",

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <atomic>
-#include <chrono>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "base/function_ref.h"
@@ -33,19 +30,10 @@ class Observer {
 struct Run {
   ThreadLease& lease;
   Observer* observer = nullptr;
-  const std::atomic<bool>* cancelled = nullptr;
-  std::optional<std::chrono::steady_clock::time_point> deadline;
   int64_t loop_iterations = 0;
 
-  /// Throws if the run is cancelled or past its deadline.
-  void check() const {
-    if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) fail_cancelled();
-    if (deadline && std::chrono::steady_clock::now() >= *deadline) fail_late();
-  }
-
- private:
-  [[noreturn]] static void fail_cancelled();
-  [[noreturn]] static void fail_late();
+  /// Sleeps while more urgent runs need the core. Throws if the run is to stop.
+  void check() const { lease.gate().pass(); }
 };
 
 }  // namespace triga::exec

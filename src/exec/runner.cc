@@ -37,6 +37,7 @@ void Runner::run(Values inputs, Values outputs, Run& run) {
 
 void Runner::run_in_order(int first, int last, Run& run) {
   for (int index = first; index < last; ++index) {
+    run.lease.resize(program_.steps[index].processor == kHost);
     LeasedGroup threads = run.lease.group(0, program_.steps[index].threads);
     frame_.run_step(index, threads, std::span(cores_).first(threads.size()), run);
   }
@@ -44,6 +45,7 @@ void Runner::run_in_order(int first, int last, Run& run) {
 
 void Runner::run_phases(Run& run) {
   for (const Phase& phase : program_.precedence.phases) {
+    run.lease.resize();
     const bool worth_threads = phase.last - phase.first > 1;
     if (!worth_threads || !concurrent_->try_run(phase, run)) {
       run_in_order(phase.first, phase.last, run);

@@ -6,11 +6,13 @@
 
 #include <ctime>
 #include <limits>
+#include <memory>
 #include <set>
 #include <stdexcept>
 #include <thread>
 
 #include "support/sanitizers.h"
+#include "triga/error.h"
 
 namespace triga {
 namespace {
@@ -72,6 +74,120 @@ TEST(ThreadLease, GetsOnlyTheCoresThatOthersLeave) {
     EXPECT_EQ(third.size(), 1);
   }
   EXPECT_EQ(ThreadLease(pool, 9).size(), 4);
+}
+
+TEST(ThreadLease, TradesWorkersWithEqualsBetweenSteps) {
+  ThreadPool pool(4);
+  ThreadLease first(pool, 4);
+  {
+    ThreadLease second(pool, 4);
+    EXPECT_EQ(second.size(), 1);
+    first.resize();
+    second.resize();
+    EXPECT_EQ(first.size(), 2);
+    EXPECT_EQ(second.size(), 2);
+    EXPECT_TRUE(all_threads_meet(second));
+  }
+  first.resize();
+  EXPECT_EQ(first.size(), 4);
+  EXPECT_TRUE(all_threads_meet(first));
+}
+
+/// A run on a thread of its own, in one endless step that holds every thread it could get.
+class BackgroundRun {
+ public:
+  explicit BackgroundRun(ThreadPool& pool) : passes_(pool.size()) {
+    thread_ = std::thread([&] {
+      const ThreadLease lease(pool, pool.size(), kDefaultSpin, 0, {&cancelled_});
+      LeasedGroup group = lease.group();
+      const auto work = [&](size_t slice, int) {
+        for (;; ++passes_[slice]) {
+          group.checkpoint();
+          std::this_thread::sleep_for(50us);
+        }
+      };
+      EXPECT_THROW(group.run(passes_.size(), work), Error);
+    });
+    EXPECT_TRUE(comes_to_use(pool.size()));
+  }
+  ~BackgroundRun() {
+    cancelled_ = true;
+    thread_.join();
+  }
+
+  /// Whether there comes a time in which exactly so many of its threads advance.
+  bool comes_to_use(int threads) const {
+    for (int attempt = 0; attempt < 1000; ++attempt) {
+      const std::vector<int> before(passes_.begin(), passes_.end());
+      std::this_thread::sleep_for(20ms);
+      int advanced = 0;
+      for (size_t i = 0; i < before.size(); ++i) advanced += passes_[i] != before[i];
+      if (advanced == threads) return true;
+    }
+    return false;
+  }
+
+ private:
+  std::vector<std::atomic<int>> passes_;
+  std::atomic<bool> cancelled_{false};
+  std::thread thread_;
+};
+
+TEST(ThreadLease, PausesAsManyThreadsAsAnUrgentOneTakesCores) {
+  ThreadPool pool(3);
+  const BackgroundRun background(pool);
+  for (const int taken : {1, 3, 2}) {
+    const ThreadLease urgent(pool, taken, kDefaultSpin, 1);
+    EXPECT_EQ(urgent.size(), taken);
+    EXPECT_TRUE(all_threads_meet(urgent));
+    EXPECT_TRUE(background.comes_to_use(3 - taken));
+  }
+  EXPECT_TRUE(background.comes_to_use(3));
+}
+
+TEST(ThreadLease, CanBeCancelledWhilePausedAndIsNotPausedForGood) {
+  ThreadPool pool(2);
+  auto background = std::make_unique<BackgroundRun>(pool);
+  const ThreadLease urgent(pool, 2, kDefaultSpin, 1);
+  EXPECT_TRUE(background->comes_to_use(0));
+  EXPECT_TRUE(background->comes_to_use(2));
+  background.reset();
+}
+
+TEST(ThreadLease, IsAsUrgentAsTheOneThatItIsNestedIn) {
+  ThreadPool pool(2);
+  const ThreadLease outer(pool, 2, kDefaultSpin, 1);
+  int polls = 0;
+  const std::function<bool()> count = [&] { return ++polls < 0; };
+  ThreadLease(pool, 2, kDefaultSpin, 0, {.should_stop = &count}).gate().pass();
+  EXPECT_EQ(polls, 1);
+}
+
+TEST(ThreadLease, WaitsForADeviceThatAnUrgentOneUses) {
+  ThreadPool pool(4);
+  ThreadLease urgent(pool, 1, kDefaultSpin, 1);
+  urgent.use_device("npu");
+  std::thread([&] {
+    // Only a lease that waits asks whether to stop.
+    const std::atomic<bool> cancelled = true;
+    ThreadLease lease(pool, 1, kDefaultSpin, 0, {&cancelled});
+    EXPECT_NO_THROW(lease.use_device("gpu"));
+    EXPECT_THROW(lease.use_device("npu"), Error);
+  }).join();
+}
+
+TEST(ThreadPool, GivesWorkersTheProcessesCpusThoughAPinnedThreadMadeIt) {
+  const std::vector<int> all = allowed_cpus();
+  std::vector<int> seen;
+  std::thread([&] {
+    const AffinityScope pinned({all.front()});
+    EXPECT_EQ(process_cpus(), all);
+    ThreadPool pool(2);
+    ThreadLease(pool, 2).each([&](int thread) {
+      if (thread == 1) seen = allowed_cpus();
+    });
+  }).join();
+  EXPECT_EQ(seen, all);
 }
 
 TEST(ThreadLease, ServesManyCallersAtOnce) {

@@ -42,8 +42,9 @@ PlannedGraph::Results PlannedGraph::run(uint32_t seed, int threads, Observer* ob
     std::copy_n(given[i].data(), given[i].size(), inputs[i].data());
   }
   const ValueList outputs(resources_.budget(), graph.outputs.size());
-  ThreadLease lease(pool_, threads, std::chrono::microseconds(seed % 2 == 0 ? 0 : 50));
-  Run run{lease, observer, &cancelled};
+  ThreadLease lease(pool_, threads, std::chrono::microseconds(seed % 2 == 0 ? 0 : 50), 0,
+                    {&cancelled});
+  Run run{lease, observer};
   runner_->run(inputs, outputs, run);
 
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -144,6 +144,7 @@ class ChainKernel : public backend::Kernel {
           if (value.place == Value::Place::kRing) planes[stage.output].origin = begin;
         }
         if (next >= end) continue;
+        launch.threads.checkpoint();
         const bool is_split = schedule_.channel_granule > 0 && index >= schedule_.first_split_stage;
         stage.run(frame_of(stage), {std::exchange(next, end), end},
                   is_split ? channels : Span{0, value.grid.channels});

@@ -1,0 +1,60 @@
+#include "base/mapped_file.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "base/file.h"
+#include "support/temporary_folder.h"
+#include "triga/error.h"
+
+namespace triga {
+namespace {
+
+class MappedFile : public ::testing::Test {
+ protected:
+  static constexpr size_t kSize = 1 << 20;
+
+  MappedFile() {
+    write_file(path_, std::string(kSize, 'a'));
+    file_ = map_file(path_);
+  }
+
+  /// As `cp` does.
+  void overwrite() const { std::ofstream(path_) << "short"; }
+
+  static bool is_original(const Bytes& bytes) {
+    return std::ranges::count(bytes.as<char>(), 'a') == bytes.size();
+  }
+
+  testing::TemporaryFolder folder_;
+  std::string path_ = folder_.path() + "/file";
+  Bytes file_;
+};
+
+TEST_F(MappedFile, KeepsWhatIsPinnedAndRefusesTheRestOnceOverwritten) {
+  ASSERT_TRUE(is_mapped(file_));
+  const Bytes pinned = pin_range(file_.slice(100'001, 200'000));
+  copy_pinned_ranges(file_);
+  release_pages(file_);
+  overwrite();
+  EXPECT_TRUE(is_original(pinned));
+  EXPECT_TRUE(is_original(pin_range(file_.slice(100'001, 10))));
+  EXPECT_THAT([&] { pin_range(file_.slice(kSize - 8, 8)); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr(path_ + " was overwritten")));
+}
+
+TEST_F(MappedFile, FailsIfOverwrittenWhileItWasRead) {
+  const Bytes pinned = pin_range(file_);
+  overwrite();
+  EXPECT_THROW(copy_pinned_ranges(file_), Error);
+}
+
+TEST_F(MappedFile, IsNotChangedByAFileThatTakesItsName) {
+  write_file(path_, "short");
+  EXPECT_TRUE(is_original(pin_range(file_)));
+}
+
+}  // namespace
+}  // namespace triga
