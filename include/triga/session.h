@@ -56,9 +56,10 @@ struct Verification {
 
 /// Runs a model: holds the inputs and outputs, the model's state, plans and working memory.
 ///
-/// One thread uses a session at a time, though any may call `cancel`. To run concurrently, make a
-/// session per thread from one Model. Inputs and outputs are numbered in the order of the
-/// subgraph's lists. After any error the session stays usable.
+/// One thread uses a session at a time, though any may call `cancel`: a call that overlaps another
+/// throws ErrorCode::kInvalidArgument. To run concurrently, make a session per thread from one
+/// Model. Inputs and outputs are numbered in the order of the subgraph's lists. After any error the
+/// session stays usable.
 class TRIGA_API Session {
  public:
   /// Checks the options. Planning waits for `prepare` or the first run, so set shapes first.
@@ -118,7 +119,7 @@ class TRIGA_API Session {
   /// Allocates nothing once it has run with the current shapes. Variables keep what an interrupted
   /// run has written.
   void run(const RunOptions& options = {});
-  /// Ends the run in progress, if any, with ErrorCode::kCancelled before its next step.
+  /// Ends the run in progress, if any, with ErrorCode::kCancelled, within its current step.
   void cancel() noexcept;
   /// Returns all variables and carried tensors to their state before the first run.
   void reset_state();
@@ -128,6 +129,9 @@ class TRIGA_API Session {
   TuneResult tune(const TuneOptions& options = {});
   /// Writes the current plan, for SessionOptions::plan_file.
   void save_plan(const std::string& path);
+  /// Where SessionOptions::plan_file has fallen short since the last call: other hardware, or
+  /// decisions that were replaced. A plan is applied in `prepare` or the first run.
+  std::vector<std::string> take_warnings();
   /// Where each operator runs, and why. Given time to measure, it sets measured times beside the
   /// predicted ones.
   std::string explain(ExplainFormat format = ExplainFormat::kText, double measure_seconds = 0);

@@ -53,7 +53,11 @@ plan::Options planning_options(const ModelCore& model, const SessionOptions& opt
                          .seed = options.seed,
                          .threads = threads,
                          .pins = pins_of(options),
-                         .profile = options.profile_file};
+                         .profile = options.profile_file,
+                         .strict = options.strict_plan};
+  if (options.strict_plan && options.plan_file.empty()) {
+    fail(ErrorCode::kInvalidArgument, "a strict plan was asked for, and no plan file is given");
+  }
   planning.executor = options.executor;
   if (!planning.pins.empty()) plan::check_pins(model.unprepared_module(), planning.pins);
   pin_parts(model, planning);
@@ -115,12 +119,19 @@ ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument>
   const DenormalScope denormals;
   ir::Graph specialized = passes::specialize(*module_, graph, bindings, model_.limits());
   passes::seed_random_operators(specialized, seed_);
+  planner_.migrate_plans(specialized);
   return specialized;
 }
 
 exec::Program Compiler::compile(std::shared_ptr<const ir::Graph> graph) {
   has_news_ = true;
-  return plan_and_build(graph).program;
+  try {
+    return plan_and_build(graph).program;
+  } catch (const Error&) {
+    // Backends refuse what they cannot read, which would hide the cause.
+    model_.check_files();
+    throw;
+  }
 }
 
 Compiler::Result Compiler::plan_and_build(const std::shared_ptr<const ir::Graph>& graph) {
@@ -156,6 +167,7 @@ std::vector<plan::Rejection> Compiler::try_build(exec::Program& program,
   LeasedGroup group = lease.group();
   std::vector<plan::Rejection> failures =
       plan::prepare_kernels(next, plan, model_.weights(), group);
+  model_.copy_pinned_constants();
   // An earlier attempt has held its packed weights until now, so that they were not packed twice.
   std::swap(program, next);
   return failures;

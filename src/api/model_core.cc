@@ -127,10 +127,11 @@ std::shared_ptr<const backend::Backend> ModelCore::open_backend(std::string_view
   return backends_.emplace(name, opened).first->second;
 }
 
-void ModelCore::add_backend(std::shared_ptr<const backend::Backend> backend) const {
+void ModelCore::add_backend(std::shared_ptr<const backend::Backend> backend,
+                            std::string name) const {
+  if (name.empty()) name = backend->describe().id;
   const std::lock_guard lock(mutex_);
-  const std::string id = backend->describe().id;
-  backends_[id] = std::move(backend);
+  backends_[name] = std::move(backend);
 }
 
 void ModelCore::check_files() const {

@@ -52,8 +52,8 @@ class ModelCore {
   backend::WeightCache& weights() const { return weights_; }
   /// Opened once, so that all sessions share the weights on its device.
   std::shared_ptr<const backend::Backend> open_backend(std::string_view name) const;
-  /// Has `open_backend` give `backend` for its id.
-  void add_backend(std::shared_ptr<const backend::Backend> backend) const;
+  /// Has `open_backend` give `backend` for `name`, or else for its id.
+  void add_backend(std::shared_ptr<const backend::Backend> backend, std::string name = "") const;
 
   /// Throws if a file was overwritten since it was opened.
   void check_files() const;

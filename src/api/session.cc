@@ -16,7 +16,7 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-void Session::select_signature(std::string_view key) { core_->select(key); }
+void Session::select_signature(std::string_view key) { core_->use()->select(key); }
 
 size_t Session::input_count() const { return core_->entry().input_count(); }
 size_t Session::output_count() const { return core_->entry().output_count(); }
@@ -42,25 +42,27 @@ bool Session::output_shape_known(size_t index) const {
 }
 
 void Session::resize_input(size_t index, std::span<const int64_t> shape) {
-  core_->entry().resize_input(index, shape);
+  core_->use()->entry().resize_input(index, shape);
 }
 
 void Session::set_input_format(size_t index, TensorFormat format) {
-  core_->entry().input(index).set_format(format);
+  core_->use()->entry().input(index).set_format(format);
 }
 
 void Session::set_output_format(size_t index, TensorFormat format) {
-  core_->entry().output(index).set_format(format);
+  core_->use()->entry().output(index).set_format(format);
 }
 
 MutableTensorView Session::input(size_t index) {
-  core_->entry().follow_carried();
-  return core_->entry().input(index).own_buffer();
+  const api::SessionCore::Use core = core_->use();
+  core->entry().follow_carried();
+  return core->entry().input(index).own_buffer();
 }
 
 void Session::set_input(size_t index, const void* data, size_t bytes) {
-  core_->entry().follow_carried();
-  api::InputPort& port = core_->entry().input(index);
+  const api::SessionCore::Use core = core_->use();
+  core->entry().follow_carried();
+  api::InputPort& port = core->entry().input(index);
   const TensorInfo& info = port.info();
   if (bytes != info.byte_size() || (data == nullptr && bytes > 0)) {
     fail(ErrorCode::kInvalidArgument, "{} is {}{}, which takes {} bytes, not {}", port.label(),
@@ -72,26 +74,29 @@ void Session::set_input(size_t index, const void* data, size_t bytes) {
 }
 
 void Session::bind_input(size_t index, const void* data, size_t capacity) {
-  core_->entry().input(index).bind(data, capacity);
+  core_->use()->entry().input(index).bind(data, capacity);
 }
 
 void Session::bind_output(size_t index, void* data, size_t capacity) {
-  core_->entry().output(index).bind(data, capacity);
+  core_->use()->entry().output(index).bind(data, capacity);
 }
 
 void Session::carry(std::string_view output, std::string_view input) {
-  core_->carry(output, input);
+  core_->use()->carry(output, input);
 }
 
-TensorView Session::output(size_t index) const { return core_->entry().output(index).result(); }
+TensorView Session::output(size_t index) const {
+  core_->check_not_in_use();
+  return core_->entry().output(index).result();
+}
 
-void Session::prepare() { core_->prepare(); }
-void Session::run(const RunOptions& options) { core_->run(options); }
+void Session::prepare() { core_->use()->prepare(); }
+void Session::run(const RunOptions& options) { core_->use()->run(options); }
 void Session::cancel() noexcept { core_->cancel(); }
-void Session::reset_state() { core_->reset_state(); }
+void Session::reset_state() { core_->use()->reset_state(); }
 
 TuneResult Session::tune(const TuneOptions& options) {
-  const tune::TuneReport report = core_->tune(options);
+  const tune::TuneReport report = core_->use()->tune(options);
   TuneResult result{
       .from_cache = report.from_cache, .seconds = report.seconds, .warnings = report.warnings};
   for (const tune::TuneReport::Contender& contender : report.contenders) {
@@ -101,10 +106,12 @@ TuneResult Session::tune(const TuneOptions& options) {
   return result;
 }
 
-void Session::save_plan(const std::string& path) { core_->save_plan(path); }
+void Session::save_plan(const std::string& path) { core_->use()->save_plan(path); }
+
+std::vector<std::string> Session::take_warnings() { return core_->take_warnings(); }
 
 std::string Session::explain(ExplainFormat format, double measure_seconds) {
-  const std::vector<explain::Explanation> graphs = core_->explain(measure_seconds);
+  const std::vector<explain::Explanation> graphs = core_->use()->explain(measure_seconds);
   switch (format) {
     case ExplainFormat::kText: return explain::to_text(graphs);
     case ExplainFormat::kJson: return explain::to_json(graphs);
@@ -114,9 +121,9 @@ std::string Session::explain(ExplainFormat format, double measure_seconds) {
   fail(ErrorCode::kInvalidArgument, "{} is no format of an explanation", static_cast<int>(format));
 }
 
-Verification Session::verify() { return core_->verify(); }
+Verification Session::verify() { return core_->use()->verify(); }
 
-void Session::start_trace() { core_->start_trace(); }
-std::string Session::stop_trace() { return core_->stop_trace(); }
+void Session::start_trace() { core_->use()->start_trace(); }
+std::string Session::stop_trace() { return core_->use()->stop_trace(); }
 
 }  // namespace triga

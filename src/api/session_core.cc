@@ -19,7 +19,20 @@ bool stands_alone(const ir::Graph& graph) {
                      [](const ir::Op& op) { return ir::callees_of(op).empty(); });
 }
 
+[[noreturn]] void fail_in_use() {
+  fail(ErrorCode::kInvalidArgument,
+       "the session is in use by another call: give each thread a session of its own");
+}
+
 }  // namespace
+
+SessionCore::Use::Use(SessionCore& core) : core_(core) {
+  if (core.is_in_use_.exchange(true, std::memory_order_acquire)) fail_in_use();
+}
+
+void SessionCore::check_not_in_use() const {
+  if (is_in_use_.load(std::memory_order_acquire)) fail_in_use();
+}
 
 SessionCore::SessionCore(std::shared_ptr<const ModelCore> model, const SessionOptions& options)
     : model_(std::move(model)),
@@ -49,26 +62,33 @@ void SessionCore::reset_state() {
 
 void SessionCore::prepare() {
   current_->prepare();
-  if (compiler_.take_news()) model_->release_pages();
+  if (!compiler_.take_news()) return;
+  model_->copy_pinned_constants();
+  model_->release_pages();
 }
 
 void SessionCore::run(const RunOptions& options) {
   cancelled_.store(false, std::memory_order_relaxed);
   prepare();
-  ThreadLease lease = cores_.lease(current_->prepare());
-  exec::Run run{lease, tracer_ ? &*tracer_ : nullptr, &cancelled_, options.deadline};
+  ThreadLease lease = cores_.lease(
+      current_->prepare(),
+      {&cancelled_, options.deadline, options.should_stop ? &options.should_stop : nullptr});
+  exec::Run run{lease, tracer_ ? &*tracer_ : nullptr};
   current_->run(run);
-  // The first run packs the weights behind shapes that depend on data. Later ones that compile
-  // find those packed, and releasing then would only evict the constants that kernels read as is.
-  if (compiler_.take_news() && !has_run_) model_->release_pages();
+  if (compiler_.take_news()) {
+    model_->copy_pinned_constants();
+    // The first run packs the weights behind shapes that depend on data. Later ones that compile
+    // find those packed, and have read little.
+    if (!has_run_) model_->release_pages();
+  }
   has_run_ = true;
 }
 
 void SessionCore::rehearse(exec::Observer* observer) {
   cancelled_.store(false, std::memory_order_relaxed);
   prepare();
-  ThreadLease lease = cores_.lease(current_->prepare());
-  exec::Run run{lease, observer, &cancelled_};
+  ThreadLease lease = cores_.lease(current_->prepare(), {&cancelled_});
+  exec::Run run{lease, observer};
   exec::State& state = interpreter_.state();
   const exec::State::Snapshot before = state.save();
   try {

@@ -18,7 +18,25 @@ namespace triga::api {
 /// What stands behind a Session.
 class SessionCore {
  public:
+  /// The sole use of a session, for as long as it lives. Throws if another call has it.
+  class Use {
+   public:
+    explicit Use(SessionCore& core);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() { core_.is_in_use_.store(false, std::memory_order_release); }
+
+    SessionCore* operator->() const { return &core_; }
+
+   private:
+    SessionCore& core_;
+  };
+
   SessionCore(std::shared_ptr<const ModelCore> model, const SessionOptions& options);
+
+  Use use() { return Use(*this); }
+  /// For calls that only read, which threads may make at once.
+  void check_not_in_use() const;
 
   void select(std::string_view signature);
   Entry& entry() const { return *current_; }
@@ -31,6 +49,7 @@ class SessionCore {
 
   tune::TuneReport tune(const triga::TuneOptions& options);
   void save_plan(const std::string& path);
+  std::vector<std::string> take_warnings() { return compiler_.planner().take_warnings(); }
   /// The entry point's plan first, and then those of the graphs that it calls.
   std::vector<explain::Explanation> explain(double measure_seconds);
   Verification verify();
@@ -55,6 +74,7 @@ class SessionCore {
   std::map<const EntryPoint*, Entry> entries_;
   Entry* current_ = nullptr;
 
+  std::atomic<bool> is_in_use_{false};
   std::atomic<bool> cancelled_{false};
   std::optional<exec::Tracer> tracer_;
   /// Whether a run has ended since the programs were last made anew.

@@ -44,6 +44,8 @@ OptionList Planning::options() {
           {"--tune", "", &tune_, "Tune first, unless the plan is in the cache"},
           {"--budget", "SECONDS", &budget_seconds_, "The time that tuning may take"},
           {"--plan", "FILE", &session_.plan_file, "Use a saved plan"},
+          {"--strict-plan", "", &session_.strict_plan,
+           "Refuse a --plan that does not hold in full"},
           {"--profile", "FILE", &session_.profile_file, "Use this cost store"},
           {"--trace", "FILE", &trace_file_, "Write a trace for Perfetto or chrome://tracing"},
       });
@@ -63,6 +65,8 @@ Model Planning::open_model() const {
 }
 
 SessionOptions Planning::session_options() const {
+  if (session_.strict_plan && session_.plan_file.empty())
+    throw UsageError("--strict-plan needs --plan");
   SessionOptions options = session_;
   options.backends = split(backends_, ',');
   std::erase(options.backends, "");
@@ -87,6 +91,7 @@ void Planning::make_ready(Session& session) const {
     map_file(session_.profile_file);
   }
   session.prepare();
+  for (const std::string& warning : session.take_warnings()) print_warning(warning);
 }
 
 TuneOptions Planning::tune_options(ProgressLine& line) const {

@@ -254,6 +254,11 @@ std::set<std::string> Planner::load(const std::string& path, const std::string& 
 
 void Planner::migrate_plans(const ir::Graph& graph) { state_->kept.migrate(graph); }
 
+bool Planner::has_plan_for(const ir::Graph& graph) const {
+  const PlanList::Entry* const entry = state_->kept.find(graph);
+  return entry != nullptr && entry->saved.fingerprint == profile::fingerprint(graph);
+}
+
 std::vector<std::string> Planner::take_warnings() {
   const std::lock_guard lock(state_->mutex);
   return std::exchange(state_->warnings, {});

@@ -47,6 +47,8 @@ class Planner {
   /// Must be shown each graph as `passes::specialize` leaves it, since that is the graph which
   /// plans of version 1 describe.
   void migrate_plans(const ir::Graph& graph);
+  /// Whether a tuned or loaded plan was made for this very graph, rewrites and all.
+  bool has_plan_for(const ir::Graph& graph) const;
   /// Where loaded plans have fallen short since the last call. Each is given once.
   std::vector<std::string> take_warnings();
 
