@@ -1,2 +1,2 @@
-triga_module(api USES backend_registry exec format partition passes planner reference)
+triga_module(api USES backend_registry exec format partition passes_canonical planner reference)
 target_compile_definitions(triga_api PRIVATE TRIGA_VERSION="${PROJECT_VERSION}")

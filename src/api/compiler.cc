@@ -64,6 +64,14 @@ plan::Options planning_options(const ModelCore& model, const SessionOptions& opt
   return planning;
 }
 
+/// Gives the backends that the session's plans may use.
+std::vector<std::string> load_plans(planner::Planner& planner, const ModelCore& model,
+                                    const SessionOptions& options) {
+  if (options.plan_file.empty()) return options.backends;
+  const std::set<std::string> used = planner.load(options.plan_file, model.id());
+  return {used.begin(), used.end()};
+}
+
 size_t weight_bytes(const ir::Graph& graph) {
   size_t bytes = 0;
   for (const ir::Op& op : graph.ops) {
@@ -93,21 +101,17 @@ void check_working_memory(const exec::Program& program, const Limits& limits) {
 }  // namespace
 
 Compiler::Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores)
+    : Compiler(model, options, cores, planning_options(model, options, cores.threads())) {}
+
+Compiler::Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores,
+                   const plan::Options& planning)
     : model_(model),
       cores_(cores),
       seed_(options.seed),
       planner_(
-          planning_options(model, options, cores.threads()),
-          [&model](std::string_view name) { return model.open_backend(name); },
-          backend::builtin_ids()) {
-  const std::set<std::string> backends =
-      options.plan_file.empty()
-          ? std::set<std::string>(options.backends.begin(), options.backends.end())
-          : planner_.load(options.plan_file, model.id());
-  const bool only_reference = backends.size() == 1 && *backends.begin() == kReferenceId;
-  module_ =
-      &model.module(only_reference ? ModelCore::Rounding::kExact : ModelCore::Rounding::kFast);
-}
+          planning, [&model](std::string_view name) { return model.open_backend(name); },
+          backend::builtin_ids()),
+      rewriter_(model, planning, load_plans(planner_, model, options)) {}
 
 ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument> inputs) {
   std::vector<passes::Binding> bindings;
@@ -117,9 +121,11 @@ ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument>
   }
   // Constants are folded as a run would compute them.
   const DenormalScope denormals;
-  ir::Graph specialized = passes::specialize(*module_, graph, bindings, model_.limits());
+  ir::Graph specialized = passes::specialize(module(), graph, bindings, model_.limits());
   passes::seed_random_operators(specialized, seed_);
   planner_.migrate_plans(specialized);
+  // A plan that was made without the rewrites holds in full only without them.
+  if (!planner_.has_plan_for(specialized)) rewriter_.rewrite(specialized);
   return specialized;
 }
 

@@ -6,6 +6,7 @@
 
 #include "api/cores.h"
 #include "api/model_core.h"
+#include "api/rewriter.h"
 #include "exec/interpreter.h"
 #include "planner/planner.h"
 
@@ -23,7 +24,8 @@ class Compiler final : public exec::Compiler {
   /// The model and the cores must outlive it.
   Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores);
 
-  const ir::Module& module() const { return *module_; }
+  const ir::Module& module() const { return rewriter_.module(); }
+  Rewriter& rewriter() { return rewriter_; }
   planner::Planner& planner() { return planner_; }
 
   ir::Graph specialize(const ir::Graph& graph, std::span<const Argument> inputs) override;
@@ -38,6 +40,9 @@ class Compiler final : public exec::Compiler {
   bool take_news() { return std::exchange(has_news_, false); }
 
  private:
+  Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores,
+           const plan::Options& planning);
+
   std::vector<plan::Rejection> try_build(exec::Program& program,
                                          std::shared_ptr<const ir::Graph> graph,
                                          const plan::Plan& plan);
@@ -46,7 +51,7 @@ class Compiler final : public exec::Compiler {
   const Cores& cores_;
   uint64_t seed_;
   planner::Planner planner_;
-  const ir::Module* module_ = nullptr;
+  Rewriter rewriter_;
   bool has_news_ = false;
 };
 

@@ -116,11 +116,18 @@ SessionCore::Graphs SessionCore::graphs_in_use() {
   return interpreter_.planned_graphs(current_->graph(), entry_graphs);
 }
 
+void SessionCore::forget_programs() {
+  interpreter_.forget_programs();
+  for (auto& entry : entries_) entry.second.invalidate();
+  has_run_ = false;
+}
+
 tune::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
   if (!std::isfinite(options.budget_seconds) || options.budget_seconds < 0) {
     fail(ErrorCode::kInvalidArgument, "the time for tuning cannot be {} seconds",
          options.budget_seconds);
   }
+  if (compiler_.rewriter().admit_installed_backends()) forget_programs();
   const Graphs graphs = graphs_in_use();
   std::vector<tune::Subject> subjects;
   for (const auto& graph : graphs) {
@@ -135,9 +142,7 @@ tune::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
   };
   // First, so that the tuner does not compete with the old programs for memory, and so that none
   // is left over from other plans if it throws.
-  interpreter_.forget_programs();
-  for (auto& entry : entries_) entry.second.invalidate();
-  has_run_ = false;
+  forget_programs();
   return compiler_.planner().tune(subjects, {.model = model_->id(),
                                              .budget_seconds = options.budget_seconds,
                                              .use_cached = options.use_cached,

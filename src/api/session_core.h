@@ -62,6 +62,7 @@ class SessionCore {
 
   /// The graphs that a run with the current inputs plans.
   Graphs graphs_in_use();
+  void forget_programs();
   /// Runs without changing the outputs or the variables.
   void rehearse(exec::Observer* observer);
 

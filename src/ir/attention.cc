@@ -32,11 +32,16 @@ void read_masks(const Node& node, Attention& attention) {
   const size_t count = node.op.inputs.size() - Attention::kFirstMask;
   require(numbers.size() == count && keeps.size() == count, "{} masks are not all described",
           count);
+  bool wants_pair = false;
   for (size_t i = 0; i < count; ++i) {
     require(node.has(Attention::kFirstMask + i), "mask {} is left out", i);
     const DataType type = node.input(Attention::kFirstMask + i).type;
-    require(type == DataType::kFloat32 || type == DataType::kBool,
-            "a mask must be float32 or bool, not {}", name_of(type));
+    const bool is_compared = type == DataType::kInt32;
+    require(type == DataType::kFloat32 || type == DataType::kBool || is_compared,
+            "a mask must be float32, bool or int32, not {}", name_of(type));
+    require(wants_pair ? is_compared : !is_compared || i + 1 < count,
+            "int32 masks must come in pairs");
+    wants_pair = is_compared && !wants_pair;
     attention.masks.push_back({static_cast<float>(numbers[i]), keeps[i] != 0});
   }
 }

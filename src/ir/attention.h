@@ -31,7 +31,8 @@ struct Attention {
   };
 
   /// A float mask is multiplied by `number` and added. A bool mask puts `number` in the place of
-  /// the score wherever it differs from `keeps`.
+  /// the score wherever it differs from `keeps`. Two int32 masks in a row are one bool mask, which
+  /// is whether the first is at most the second. So a causal mask is two lists of positions.
   struct Mask {
     float number = 1;
     bool keeps = true;

@@ -1,1 +1,2 @@
 triga_module(passes USES ir reference)
+add_subdirectory(canonical)

@@ -113,7 +113,10 @@ void rewrite_layer(ir::Graph& graph, ir::Op& op, const Layer& layer, ChannelMap 
   op.inputs[1] = graph.add(std::move(weights));
 }
 
-void reassociate_graph(ir::Graph& graph) {
+}  // namespace
+
+bool reassociate(ir::Graph& graph, const std::vector<bool>& pinned) {
+  bool keeps_any = false;
   const ir::Topology topology(graph);
   std::vector<bool> removed(graph.ops.size());
   for (ir::Op& op : graph.ops) {
@@ -128,6 +131,8 @@ void reassociate_graph(ir::Graph& graph) {
           per_channel(graph.input(next, next.inputs[0] == op.outputs[0] ? 1 : 0), *layer);
       // LiteRT's MUL and ADD ignore the activations that are not clamps.
       if (values.empty() || next.attributes.integer(kActivation) > 3) break;
+      keeps_any |= pinned[index];
+      if (pinned[index]) break;
       map.append(next.kind, values);
       op.attributes.set(kActivation, next.attributes.integer(kActivation));
       op.outputs = next.outputs;
@@ -137,12 +142,11 @@ void reassociate_graph(ir::Graph& graph) {
     if (!map.offsets.empty()) rewrite_layer(graph, op, *layer, std::move(map));
   }
   if (std::find(removed.begin(), removed.end(), true) != removed.end()) sweep(graph, removed);
+  return keeps_any;
 }
 
-}  // namespace
-
 void reassociate(ir::Module& module) {
-  for (ir::Graph& graph : module.graphs) reassociate_graph(graph);
+  for (ir::Graph& graph : module.graphs) reassociate(graph, std::vector<bool>(graph.ops.size()));
 }
 
 }  // namespace triga::passes

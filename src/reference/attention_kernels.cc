@@ -12,7 +12,7 @@ namespace {
 using ir::Attention;
 
 /// The output for the query that `at` addresses. `scores` has room for its keys.
-void attend(const Attention& attention, const std::vector<bool>& is_bool, const Operands& io,
+void attend(const Attention& attention, const std::vector<DataType>& types, const Operands& io,
             const Attention::Offsets& at, std::span<double> scores) {
   const auto offset = [&](int operand, int64_t key, const Attention::Axis& axis, int64_t index) {
     return at[operand] + key * attention.keys.strides[operand] + index * axis.strides[operand];
@@ -31,9 +31,15 @@ void attend(const Attention& attention, const std::vector<bool>& is_bool, const 
     for (size_t i = 0; i < attention.masks.size(); ++i) {
       const Attention::Mask& mask = attention.masks[i];
       const int operand = Attention::kFirstMask + static_cast<int>(i);
-      if (!is_bool[operand]) {
+      const auto integer = [&](int of) {
+        return static_cast<const int32_t*>(io.inputs[of])[offset(of, key, {}, 0)];
+      };
+      if (types[operand] == DataType::kFloat32) {
         // Rounded as the ADD that it stands for is, since a huge mask is meant to swamp the score.
         score = static_cast<float>(score + mask.number * real(operand, key, {}, 0));
+      } else if (types[operand] == DataType::kInt32) {
+        if ((integer(operand) <= integer(operand + 1)) != mask.keeps) score = mask.number;
+        ++i;
       } else if ((static_cast<const uint8_t*>(io.inputs[operand])[offset(operand, key, {}, 0)] !=
                   0) != mask.keeps) {
         score = mask.number;
@@ -60,10 +66,8 @@ void attend(const Attention& attention, const std::vector<bool>& is_bool, const 
 
 Routine bind_attention(const Node& node) {
   const Attention attention = ir::attention_of(node.graph, node.op);
-  std::vector<bool> is_bool;
-  for (size_t i = 0; i < node.op.inputs.size(); ++i) {
-    is_bool.push_back(node.input(i).type == DataType::kBool);
-  }
+  std::vector<DataType> types;
+  for (size_t i = 0; i < node.op.inputs.size(); ++i) types.push_back(node.input(i).type);
   Scratch scratch;
   const Slot<double> scores = scratch.take(attention.keys.size);
   const auto run = [=](const Operands& io) {
@@ -74,7 +78,7 @@ Routine bind_attention(const Node& node) {
         for (size_t k = 0; k < at.size(); ++k) at[k] += rest % axis.size * axis.strides[k];
         rest /= axis.size;
       }
-      attend(attention, is_bool, io, at, scores.in(io));
+      attend(attention, types, io, at, scores.in(io));
     }
   };
   return {run, scratch.bytes()};

@@ -22,6 +22,8 @@ void edge_cases(Cases& cases);
 void audio_cases(Cases& cases);
 void block_cases(Cases& cases);
 void transformer_cases(Cases& cases);
+/// The transformer cases in float32 whose operators the passes make.
+void fused_cases(Cases& cases);
 void chain_cases(Cases& cases);
 
 /// A number of channels below, at or above the width of some vector or tile.

@@ -334,6 +334,7 @@ void transformer_cases(Cases& cases) {
     attention(net, x, heads, net.one_of({4, 16, 20, 32}));
   });
   if (!cases.is_float()) return;
+  fused_cases(cases);
   cases.add("layer norm", 8, [&](Net& net) {
     const Id x = any_tokens(net);
     layer_norm(net, net.between(0, 1) ? x : net.binary(kAdd, x, net.input(net.shape(x))));

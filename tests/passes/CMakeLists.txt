@@ -1,1 +1,1 @@
-triga_test(passes USES passes test_model_writer)
+triga_test(passes USES passes_canonical test_model_writer)

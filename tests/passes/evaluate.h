@@ -39,8 +39,8 @@ inline std::string outline(const ir::Graph& graph) {
   return text;
 }
 
-/// The first output of a graph with known shapes and no control flow, on seeded inputs.
-inline std::vector<float> evaluate(const ir::Graph& graph) {
+/// An output of a graph with known shapes and no control flow, on seeded inputs.
+inline std::vector<float> evaluate(const ir::Graph& graph, size_t output = 0) {
   std::mt19937 random(1);
   std::map<ir::TensorId, Bytes> values;
   for (const ir::TensorId id : graph.inputs) values[id] = random_values(graph.tensors[id], random);
@@ -62,8 +62,8 @@ inline std::vector<float> evaluate(const ir::Graph& graph) {
     const AlignedBuffer scratch(routine.scratch_bytes);
     routine.run({inputs, outputs, scratch.data()});
   }
-  const auto* result = static_cast<const float*>(address(graph.outputs[0]));
-  return {result, result + graph.tensors[graph.outputs[0]].shape.elements()};
+  const auto* result = static_cast<const float*>(address(graph.outputs[output]));
+  return {result, result + graph.tensors[graph.outputs[output]].shape.elements()};
 }
 
 }  // namespace triga::testing

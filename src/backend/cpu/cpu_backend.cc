@@ -10,7 +10,7 @@ namespace {
 
 constexpr const Family* kFamilies[] = {
     &kMovement,     &kIndexedPools, &kSpectra, &kLongSums, &kLstms,          &kSvdfs, &kArgExtremes, &kGathers,
-    &kSliceUpdates, &kRnns,         &kGrus,    &kCumulativeSums, &kTopKs, &kChains};
+    &kSliceUpdates, &kRnns,         &kGrus,    &kCumulativeSums, &kTopKs, &kAttentions, &kRotaries, &kChains};
 constexpr const Family* kFallbackFamilies[] = {&kBroadcasts, &kAxisReductions, &kGeneralProducts,
                                                &kDecompositions};
 

@@ -33,6 +33,9 @@ extern const Family kIndexedPools;
 extern const Family kSpectra;
 /// Convolutions and products of int16 whose sums float32 cannot hold.
 extern const Family kLongSums;
+extern const Family kAttentions;
+/// ROPE.
+extern const Family kRotaries;
 extern const Family kLstms;
 extern const Family kSvdfs;
 extern const Family kRnns;

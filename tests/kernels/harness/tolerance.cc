@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "ir/attention.h"
 #include "ir/parameters.h"
 #include "ir/types.h"
 #include "ir/work.h"
@@ -143,6 +144,17 @@ Tolerance svdf_tolerance(const ir::Graph& graph, const ir::Op& op, const Operand
           arithmetic.epsilon * sum_error(span, std::max(operands.output(), feature))};
 }
 
+/// A score's error is the relative error of its weight, and the weights add up to 1.
+Tolerance attention_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,
+                              Arithmetic arithmetic) {
+  const ir::Attention attention = ir::attention_of(graph, op);
+  const auto depth = static_cast<double>(attention.depth.size);
+  const double score = std::sqrt(depth) * operands.input(0) * operands.input(1) * attention.scale;
+  const double weight = sum_error(depth, score) * std::max(attention.cap, 1.0F) + kApproximation;
+  return {arithmetic.epsilon * operands.input(2) *
+          (weight + sum_error(static_cast<double>(attention.keys.size), 1))};
+}
+
 Tolerance float_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,
                           Arithmetic arithmetic) {
   const double epsilon = arithmetic.epsilon;
@@ -155,6 +167,9 @@ Tolerance float_tolerance(const ir::Graph& graph, const ir::Op& op, const Operan
     return {epsilon * sum_error(operands.depth(), std::max(operands.input(0), operands.output()))};
   }
   if (is_recurrent(op.kind)) return recurrent_tolerance(graph, op, operands, arithmetic);
+  if (op.kind == kScaledDotProductAttention) {
+    return attention_tolerance(graph, op, operands, arithmetic);
+  }
   if (op.kind == kSvdf) return svdf_tolerance(graph, op, operands, arithmetic);
   if (op.kind == kRfft2d)
     return {epsilon * sum_error(graph.output(op).shape.back(), operands.output())};

@@ -8,6 +8,7 @@
 #include "backend/cpu/simd/jobs/gemm.h"
 #include "backend/cpu/simd/jobs/integer_winograd.h"
 #include "backend/cpu/simd/jobs/map.h"
+#include "backend/cpu/simd/jobs/normalize.h"
 #include "backend/cpu/simd/jobs/reduce.h"
 #include "backend/cpu/simd/jobs/resize.h"
 #include "backend/cpu/simd/jobs/winograd.h"
@@ -16,6 +17,8 @@
 // describes its work. They know nothing of graphs or threads. Strides count bytes, and nothing is
 // read or written outside what a job describes unless its comment says so.
 namespace triga::cpu::simd {
+
+struct AttentionKernels;
 
 /// A matrix product, with the tile and the packing that it works in, and what it costs.
 struct ProductKernel {
@@ -67,6 +70,9 @@ struct Kernels {
   /// Changes the encoding of `count` values. The source is 8-bit, or both are floats.
   void (*recode)(const std::byte* from, Format from_format, std::byte* to, Format to_format,
                  int count);
+  const AttentionKernels& attention;
+  void (*normalize)(const Normalize&);
+  void (*rotate)(const Rotate&);
   void (*pool)(const Pool&);
   void (*pool_with_taps)(const IndexedPool&);
   /// False if a tap is outside its window.

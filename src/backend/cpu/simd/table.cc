@@ -29,6 +29,9 @@ constinit const Kernels kKernels = {
     .lookup = lookup,
 #endif
     .recode = recode,
+    .attention = kAttention,
+    .normalize = normalize,
+    .rotate = rotate,
     .pool = pool,
     .pool_with_taps = pool_with_taps,
     .unpool = unpool,

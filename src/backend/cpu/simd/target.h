@@ -91,6 +91,9 @@ void lookup(const Lookup& job);
 /// Takes one instruction for each 128 entries on a processor that has VBMI.
 void lookup_with_vbmi(const Lookup& job);
 void recode(const std::byte* from, Format from_format, std::byte* to, Format to_format, int count);
+extern const AttentionKernels kAttention;
+void normalize(const Normalize& job);
+void rotate(const Rotate& job);
 void pool(const Pool& job);
 void pool_with_taps(const IndexedPool& job);
 bool unpool(const IndexedPool& job);

@@ -37,6 +37,8 @@ Lowering lowering_of(ir::OpKind kind) {
     case kSum:
     case kReduceMax: return {lower_reduction, Role::kLight};
     case kSoftmax: return {lower_softmax, Role::kLight};
+    case kLayerNorm:
+    case kRmsNorm: return {lower_normalization, Role::kLight};
     case kPad:
     case kPadv2: return {lower_pad, Role::kMover};
     case kSlice:

@@ -17,6 +17,7 @@ bool lower_pool(Builder& builder, const ir::Op& op);
 bool lower_resize(Builder& builder, const ir::Op& op);
 bool lower_reduction(Builder& builder, const ir::Op& op);
 bool lower_softmax(Builder& builder, const ir::Op& op);
+bool lower_normalization(Builder& builder, const ir::Op& op);
 bool lower_elementwise(Builder& builder, const ir::Op& op);
 bool lower_pad(Builder& builder, const ir::Op& op);
 bool lower_channel_slice(Builder& builder, const ir::Op& op);

@@ -1,0 +1,231 @@
+#include "backend/cpu/simd/attention.h"
+
+// Attention for many queries. Vectors run across the queries, kPanel of them at a time:
+//
+//     packed queries [depth][kPanel]    scores [key][kPanel]    sums [width][kPanel]
+//
+// So keys and values are only ever factors, which are read where they lie with no packing, and the
+// softmax needs no step across lanes. The loops, outermost first:
+//
+//     each block of keys            its keys and values stay in cache for all panels
+//       each panel of queries       skipped if the masks hide the block from it
+//         scores = keys x queries, then the cap and the masks
+//         scores = e^(scores - the largest so far)
+//         sums   = sums * e^(the former largest - the new) + values x scores
+namespace triga::cpu::simd::TRIGA_SIMD {
+namespace {
+
+constexpr int kPanel = kAttentionVectors * kLanes;
+
+/// Some queries, and what is kept for them from block to block.
+struct Panel {
+  Panel(const Attention& job, int index)
+      : queries(job.queries + index * kPanel),
+        count(smaller(kPanel, job.count - index * kPanel)),
+        packed(job.scratch + (kKeyBlock + index * (job.keys.size + job.values.size + 2)) * kPanel),
+        sums(packed + job.keys.size * kPanel),
+        largest(sums + job.values.size * kPanel),
+        total(largest + kPanel) {}
+
+  /// The lanes past the last query repeat it.
+  const Attention::Query& operator[](int lane) const { return queries[smaller(lane, count - 1)]; }
+  int lanes() const { return (count + kLanes - 1) / kLanes * kLanes; }
+
+  const Attention::Query* queries;
+  int count;
+  float* packed;
+  float* sums;
+  float* largest;
+  float* total;
+};
+
+/// Calls `body(quad, i, lane)` with element i of the rows of four lanes, for `count` elements.
+template <typename RowOf, typename Body>
+TRIGA_INLINE void across_lanes(const Panel& panel, const RowOf& row_of, ptrdiff_t stride, int count,
+                               const Body& body) {
+  for (int lane = 0; lane < panel.lanes(); lane += 4) {
+    const float* rows[4];
+    each<4, 1>([&](int r, int) TRIGA_LAMBDA { rows[r] = row_of(panel[lane + r]); });
+    int i = 0;
+    for (; stride == 1 && i + 4 <= count; i += 4) {
+      Quad x[4];
+      each<4, 1>([&](int r, int) TRIGA_LAMBDA { x[r] = load<Quad>(rows[r] + i); });
+      transpose_quads(x);
+      each<4, 1>([&](int r, int) TRIGA_LAMBDA { body(x[r], i + r, lane); });
+    }
+    for (; i < count; ++i) {
+      const ptrdiff_t at = i * stride;
+      body(Quad{rows[0][at], rows[1][at], rows[2][at], rows[3][at]}, i, lane);
+    }
+  }
+}
+
+void begin_panel(const Attention& job, const Panel& panel) {
+  across_lanes(
+      panel, [](const Attention::Query& query) { return query.data; }, job.query_stride,
+      job.keys.size,
+      [to = panel.packed, scale = job.scale](Quad x, int i, int lane)
+          TRIGA_LAMBDA { store(to + i * kPanel + lane, x * scale); });
+  __builtin_memset(panel.sums, 0, sizeof(float) * job.values.size * kPanel);
+  for (int lane = 0; lane < kPanel; lane += kLanes) {
+    store(panel.largest + lane, splat(kLowestScore));
+    store(panel.total + lane, F32{});
+  }
+}
+
+/// `scores` starts at the first of `keys`.
+void mask_panel(const Attention& job, int index, const Panel& panel, Span keys, float* scores) {
+  const Attention::Mask mask = job.masks[index];
+  const int count = keys.end - keys.begin;
+  if (mask.kind == Attention::Mask::kFloat) {
+    const auto row_of = [&](const Attention::Query& query) {
+      return reinterpret_cast<const float*>(query.masks[index]) + keys.begin * mask.key_stride;
+    };
+    return across_lanes(panel, row_of, mask.key_stride, count,
+                        [=](Quad x, int key, int lane) TRIGA_LAMBDA {
+                          float* at = scores + key * kPanel + lane;
+                          store(at, load<Quad>(at) + x * mask.number);
+                        });
+  }
+  for (int lane = 0; lane < panel.count; ++lane) {
+    for (int key = 0; key < count; ++key) {
+      float& score = scores[key * kPanel + lane];
+      score = masked(score, job, index, panel[lane], keys.begin + key);
+    }
+  }
+}
+
+/// to = to * kept + factors x from, for M rows of a panel; without `kept`, the product alone.
+template <int M, int V>
+__attribute__((noinline)) void panel_tile(FactorMatrix factors, const float* from, int steps,
+                                          const F32* kept, float* to) {
+  F32 sums[M][V];
+  const auto place = [&](int m, int v) TRIGA_LAMBDA { return to + m * kPanel + v * kLanes; };
+  if (kept != nullptr) {
+    each<M, V>([&](int m, int v) TRIGA_LAMBDA { sums[m][v] = load(place(m, v)) * kept[v]; });
+  } else {
+    each<M, V>([&](int m, int v) TRIGA_LAMBDA { sums[m][v] = F32{}; });
+  }
+  multiply_add(sums, factors, from, kPanel, steps);
+  each<M, V>([&](int m, int v) TRIGA_LAMBDA { store(place(m, v), sums[m][v]); });
+}
+
+template <int V>
+void panel_product(FactorMatrix factors, int rows, const float* from, int steps, const F32* kept,
+                   float* to) {
+  in_tiles<kAttentionRows>(rows, [&](auto m, int first) TRIGA_LAMBDA {
+    panel_tile<m, V>(
+        {factors.data + first * factors.row_stride, factors.row_stride, factors.step_stride}, from,
+        steps, kept, to + first * kPanel);
+  });
+}
+
+/// Turns `count` rows of scores into weights. Gives the factor on those of earlier blocks.
+template <int V>
+TRIGA_INLINE void weigh_panel(const Panel& panel, float* scores, int count, F32 (&kept)[V]) {
+  F32 largest[V];
+  F32 total[V];
+  each<1, V>([&](int, int v) TRIGA_LAMBDA {
+    largest[v] = load(panel.largest + v * kLanes);
+    total[v] = F32{};
+  });
+  for (int key = 0; key < count; key += 2) {
+    const float* first = scores + key * kPanel;
+    const float* second = key + 1 < count ? first + kPanel : first;
+    each<1, V>([&](int, int v) TRIGA_LAMBDA {
+      largest[v] = max(largest[v], max(load(first + v * kLanes), load(second + v * kLanes)));
+    });
+  }
+  for (float* row = scores; row < scores + count * kPanel; row += kPanel) {
+    each<1, V>([&](int, int v) TRIGA_LAMBDA {
+      const F32 weight = weight_of(load(row + v * kLanes), largest[v]);
+      store(row + v * kLanes, weight);
+      total[v] += weight;
+    });
+  }
+  each<1, V>([&](int, int v) TRIGA_LAMBDA {
+    kept[v] = weight_of(load(panel.largest + v * kLanes), largest[v]);
+    store(panel.largest + v * kLanes, largest[v]);
+    store(panel.total + v * kLanes, fma(load(panel.total + v * kLanes), kept[v], total[v]));
+  });
+}
+
+template <int V>
+void attend_block(const Attention& job, const Panel& panel, const MaskSurvey& survey) {
+  const int first = survey.visible.begin;
+  const int count = survey.visible.end - first;
+  const Attention::Matrix& keys = job.keys;
+  const Attention::Matrix& values = job.values;
+  float* const scores = job.scratch;
+  panel_product<V>({keys.data + first * keys.key_stride, keys.key_stride, keys.element_stride},
+                   count, panel.packed, keys.size, nullptr, scores);
+  for (int key = 0; job.cap != 0 && key < count; ++key) {
+    each<1, V>([&](int, int v) TRIGA_LAMBDA {
+      float* at = scores + key * kPanel + v * kLanes;
+      store(at, tanh(load(at)) * job.cap);
+    });
+  }
+  for (int mask = 0; mask < job.mask_count; ++mask) {
+    const Span span = survey.affected[mask];
+    if (span.begin >= span.end) continue;
+    mask_panel(job, mask, panel, span, scores + (span.begin - first) * kPanel);
+  }
+  F32 kept[V];
+  weigh_panel(panel, scores, count, kept);
+  panel_product<V>(
+      {values.data + first * values.key_stride, values.element_stride, values.key_stride},
+      values.size, scores, count, kept, panel.sums);
+}
+
+bool end_panel(const Attention& job, const Panel& panel) {
+  for (int lane = 0; lane < panel.lanes(); lane += kLanes) {
+    store(panel.total + lane, inverse_total(job, load(panel.total + lane)));
+  }
+  const int width = job.values.size;
+  const ptrdiff_t stride = job.output_stride;
+  bool saw_keys = true;
+  for (int lane = 0; lane < panel.count; lane += 4) {
+    const int count = smaller(4, panel.count - lane);
+    const Quad factor = load<Quad>(panel.total + lane);
+    const float* sums = panel.sums + lane;
+    float* outputs[4];
+    each<4, 1>([&](int r, int) TRIGA_LAMBDA { outputs[r] = panel[lane + r].output; });
+    int i = 0;
+    for (; stride == 1 && count == 4 && i + 4 <= width; i += 4) {
+      Quad x[4];
+      each<4, 1>([&](int r, int)
+                     TRIGA_LAMBDA { x[r] = load<Quad>(sums + (i + r) * kPanel) * factor; });
+      transpose_quads(x);
+      each<4, 1>([&](int r, int) TRIGA_LAMBDA { store(outputs[r] + i, x[r]); });
+    }
+    for (int r = 0; r < count; ++r) {
+      for (int j = i; j < width; ++j) outputs[r][j * stride] = sums[j * kPanel + r] * factor[r];
+      saw_keys &= !(panel.largest[lane + r] < kHidingMask / 2);
+    }
+  }
+  return saw_keys;
+}
+
+}  // namespace
+
+bool attend_many(const Attention& job) {
+  const int panels = (job.count + kPanel - 1) / kPanel;
+  for (int index = 0; index < panels; ++index) begin_panel(job, Panel(job, index));
+  for (int first = job.span.begin; first < job.span.end; first += kKeyBlock) {
+    const Span block{first, smaller(first + kKeyBlock, job.span.end)};
+    for (int index = 0; index < panels; ++index) {
+      const Panel panel(job, index);
+      const MaskSurvey survey = survey_masks(job, panel.queries, panel.count, block);
+      if (survey.visible.begin >= survey.visible.end) continue;
+      with_constant<kAttentionVectors>(panel.lanes() / kLanes,
+                                       [&](auto v) { attend_block<v>(job, panel, survey); });
+    }
+  }
+  bool saw_keys = true;
+  for (int index = 0; index < panels; ++index) saw_keys &= end_panel(job, Panel(job, index));
+  return saw_keys;
+}
+
+const AttentionKernels kAttention = {kPanel, attend_many, attend_few, merge_attention};
+
+}  // namespace triga::cpu::simd::TRIGA_SIMD

@@ -1,0 +1,1 @@
+triga_module(passes_canonical USES passes)
