@@ -83,6 +83,12 @@ std::vector<Subject> subjects() {
   for (const Isa isa : supported_isas()) {
     all.push_back({"cpu_" + std::string(name_of(isa)), [isa] { return cpu::make_backend(isa); },
                    is_cpu_duty});
+    // The loops that are scheduled for in-order cores run on any core.
+    if (isa == Isa::kNeon || isa == Isa::kNeonDot) {
+      all.push_back({all.back().name + "_in_order",
+                     [isa] { return cpu::make_backend(isa, cpu::core_kind_named("cortex-a53")); },
+                     is_cpu_duty});
+    }
   }
   for (const std::string id : {"opencl", "cuda"}) {
     all.push_back({id, by_name(id + ":exhaustive"), is_gpu_duty, true});

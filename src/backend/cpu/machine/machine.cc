@@ -17,8 +17,13 @@ const simd::Kernels& kernels_for(Isa isa, [[maybe_unused]] const CoreKind& core)
     case Isa::kAvx512: return simd::avx512::plain::kKernels;
     case Isa::kAvx512Vnni: return simd::avx512::vnni::kKernels;
 #elif defined(__aarch64__)
-    case Isa::kNeonDot: return simd::baseline::dot::kKernels;
-    case Isa::kNeonI8mm: return simd::baseline::dot::kKernels;
+    case Isa::kNeon:
+      return core.is_in_order ? simd::baseline::plain::kInOrderKernels
+                              : simd::baseline::plain::kKernels;
+    case Isa::kNeonDot:
+      return core.is_in_order ? simd::baseline::dot::kInOrderKernels
+                              : simd::baseline::dot::kKernels;
+    case Isa::kNeonI8mm: return simd::baseline::dot::kI8mmKernels;
 #endif
     default: return simd::baseline::plain::kKernels;
   }

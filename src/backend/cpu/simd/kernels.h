@@ -9,6 +9,7 @@
 #include "backend/cpu/simd/jobs/integer_winograd.h"
 #include "backend/cpu/simd/jobs/map.h"
 #include "backend/cpu/simd/jobs/normalize.h"
+#include "backend/cpu/simd/jobs/paired_depthwise.h"
 #include "backend/cpu/simd/jobs/reduce.h"
 #include "backend/cpu/simd/jobs/resize.h"
 #include "backend/cpu/simd/jobs/winograd.h"
@@ -61,9 +62,14 @@ struct Kernels {
   const IntegerWinogradKernel* integer_winograd;
   void (*gemm_blocks)(const BlockGemm&);
   void (*gemm_sparse)(const SparseGemm&);
+  /// Null but on NEON, and the second also without a dot product.
+  void (*depthwise_paired)(const PairedDepthwise&);
+  void (*depthwise_row_pairs)(const PairedDepthwise&);
   void (*depthwise)(const Depthwise&);
   /// Null without a dot product.
   void (*depthwise_bytes)(const ByteDepthwise&);
+  /// Whether `map` adds 8-bit values faster as bytes than as floats.
+  bool adds_bytes;
   void (*map)(const Map&);
   const ArrayKernels* arrays;
   void (*lookup)(const Lookup&);

@@ -6,6 +6,8 @@
 // and as many values in kOperand's encoding, which are 32 bits that `left` gets in every lane.
 namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT {
 
+// NEON has products of its own, in neon/, which take int8 in any case.
+//
 // Without a dot product the left side is widened to 16 bits. PMADDUBSW would be a third faster,
 // but saturates on ordinary weights.
 struct Multiplier {
@@ -30,24 +32,11 @@ struct Multiplier {
   }
 #elif defined(__ARM_FEATURE_DOTPROD)
   static constexpr Encoding kOperand = Encoding::kS8;
-  static constexpr int kGroup = 4;
-  static TRIGA_INLINE int8x16_t left(I32 bits) { return vreinterpretq_s8_s32(bits); }
-  static TRIGA_INLINE int8x16_t right(const std::byte* from) { return load<int8x16_t>(from); }
-  static TRIGA_INLINE I32 add(I32 sum, int8x16_t a, int8x16_t b) { return vdotq_s32(sum, a, b); }
   static TRIGA_INLINE I32 add_from(I32 sum, I32 a, const std::byte* b) {
-    return add(sum, left(a), right(b));
+    return vdotq_s32(sum, vreinterpretq_s8_s32(a), load<int8x16_t>(b));
   }
 #elif defined(__aarch64__)
-  static constexpr Encoding kOperand = Encoding::kI16;
-  static constexpr int kGroup = 2;
-  // A pair for each lane comes as two vectors: the first of each, then the second of each.
-  static TRIGA_INLINE int16x4_t left(I32 bits) { return vreinterpret_s16_s32(vget_low_s32(bits)); }
-  static TRIGA_INLINE int16x8_t right(const std::byte* from) {
-    return vmovl_s8(vtbl1_s8(load<int8x8_t>(from), vcreate_s8(0x0705030106040200)));
-  }
-  static TRIGA_INLINE I32 add(I32 sum, int16x4_t a, int16x8_t b) {
-    return vmlal_high_lane_s16(vmlal_lane_s16(sum, vget_low_s16(b), a, 0), b, a, 1);
-  }
+  static constexpr Encoding kOperand = Encoding::kS8;
 #else
   static constexpr Encoding kOperand = Encoding::kI16;
   static constexpr int kGroup = 2;

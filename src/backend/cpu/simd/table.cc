@@ -1,6 +1,10 @@
 #include "backend/cpu/simd/multiplier.h"
 #include "backend/cpu/simd/tables.h"
 
+#if defined(__aarch64__)
+#include "backend/cpu/simd/neon/kernels.h"
+#endif
+
 // The table of kernels, which is compiled once for each variant. A name means the variant's own
 // kernel if it has one, and else its instruction set's.
 namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT {
@@ -8,20 +12,30 @@ namespace {
 
 void quantize_operand(const QuantizeRows& job) { quantize_rows(job, Multiplier::kOperand); }
 
-}  // namespace
-
-constinit const Kernels kKernels = {
+template <const ProductKernel& Floats, const ProductKernel& Integers>
+constexpr Kernels kTable = {
     .lanes = kLanes,
     .operand = Multiplier::kOperand,
-    .gemm_float = kFloatProduct,
-    .gemm_integer = kIntegerProduct,
+    .gemm_float = Floats,
+    .gemm_integer = Integers,
     .gemm_outliers = TRIGA_HAS_OUTLIER_PRODUCT ? &kOutlierProduct : nullptr,
     .integer_winograd = TRIGA_HAS_INTEGER_WINOGRAD ? &kIntegerWinograd : nullptr,
     .gemm_blocks = gemm_blocks,
     .gemm_sparse = gemm_sparse,
+#if defined(__aarch64__)
+    .depthwise_paired = depthwise_paired,
+    .depthwise_row_pairs = TRIGA_HAS_DOT_PRODUCT ? depthwise_row_pairs : nullptr,
+    .depthwise = depthwise_on_neon,
+#else
     .depthwise = depthwise,
+#endif
     .depthwise_bytes = TRIGA_HAS_DOT_PRODUCT ? depthwise_bytes : nullptr,
+#if defined(__aarch64__)
+    .adds_bytes = true,
+    .map = map_on_neon,
+#else
     .map = map,
+#endif
     .arrays = &kArrays,
 #if defined(__AVX512VNNI__)
     .lookup = lookup_with_vbmi,
@@ -47,5 +61,15 @@ constinit const Kernels kKernels = {
     .quantize_rows = quantize_operand,
     .winograd = kWinograd,
 };
+
+}  // namespace
+
+constinit const Kernels kKernels = kTable<kFloatProduct, kIntegerProduct>;
+#if defined(__aarch64__) && TRIGA_HAS_DOT_PRODUCT
+constinit const Kernels kInOrderKernels = kTable<kFloatProductOnA55, kInOrderIntegerProduct>;
+constinit const Kernels kI8mmKernels = kTable<kFloatProduct, kI8mmProduct>;
+#elif defined(__aarch64__)
+constinit const Kernels kInOrderKernels = kTable<kFloatProductOnA53, kInOrderIntegerProduct>;
+#endif
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT

@@ -7,9 +7,9 @@
 // inline function shared with the rest of the program, the standard library's included, could be
 // linked in its AVX-512 form and then be called on a processor without it.
 //
-// A set has variants: with a dot-product extension, or scheduled for in-order cores. Only the few
-// sources that these change are compiled again for each (CMakeLists.txt lists them), and their
-// code is in the inner namespace TRIGA_VARIANT.
+// A set has variants, with and without a dot-product extension. Only the few sources that it
+// changes are compiled again (CMakeLists.txt lists them), and their code is in the inner namespace
+// TRIGA_VARIANT.
 
 #define TRIGA_INLINE inline __attribute__((always_inline))
 #define TRIGA_LAMBDA __attribute__((always_inline))

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/stages/byte_depthwise.h"
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/paired_depthwise.h"
 #include "backend/cpu/stages/round_image.h"
 #include "base/math.h"
 
@@ -275,6 +276,8 @@ bool lower_depthwise(Builder& builder, const ir::Op& op) {
     repeated.grid.channels = window->input_channels = window->output_channels;
     input = builder.add_inner(std::move(repeat), repeated);
   }
+  if (suits_paired_depthwise(builder.chain.machine, *filter, *window))
+    return add_paired_depthwise(builder, op, *filter, *window, *input);
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
   auto stage = std::make_unique<DepthwiseStage>(*filter, *window);
   if (auto on_bytes = ByteDepthwiseStage::make(builder, op, *filter, *window)) {
