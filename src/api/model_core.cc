@@ -143,7 +143,10 @@ void ModelCore::copy_pinned_constants() const {
 }
 
 void ModelCore::release_pages() const {
-  for (const SourceFile& file : source_.files) triga::release_pages(file.bytes);
+  for (const SourceFile& file : source_.files) {
+    triga::release_pages(file.bytes);
+    for (const Bytes& data : file.data_files) triga::release_pages(data);
+  }
 }
 
 }  // namespace triga::api

@@ -72,7 +72,7 @@ Source read_source(const std::string& path, const ModelOptions& options) {
     std::optional<ir::Module>& module = modules.emplace_back();
     try {
       format::LoadedModel loaded = format::load_file(part.path, options.limits);
-      file = {loaded.file, loaded.mapped};
+      file = {loaded.file, loaded.mapped, loaded.path, loaded.data_files};
       module = std::move(loaded.module);
     } catch (const Error&) {
       if (stand_in_for(part, options) == nullptr) throw;
@@ -85,14 +85,15 @@ Source read_source(const std::string& path, const ModelOptions& options) {
 }
 
 Source read_source(format::LoadedModel loaded) {
-  return {std::move(loaded.module), {{loaded.file, loaded.mapped}}};
+  return {std::move(loaded.module), {{loaded.file, loaded.mapped, loaded.path, loaded.data_files}}};
 }
 
 ir::Module reread_module(const Source& source, const ModelOptions& options) {
   std::vector<std::optional<ir::Module>> modules;
   for (const SourceFile& file : source.files) {
     std::optional<ir::Module>& module = modules.emplace_back();
-    if (!file.bytes.empty()) module = format::load_bytes(file.bytes, options.limits).module;
+    if (!file.bytes.empty())
+      module = format::load_bytes(file.bytes, options.limits, file.path).module;
   }
   if (!source.assembly) return std::move(*modules.front());
   Source again{.assembly = source.assembly};

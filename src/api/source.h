@@ -17,6 +17,9 @@ struct SourceFile {
   /// Empty for a part that the application's code stands in for, and that Triga cannot read.
   Bytes bytes;
   bool mapped = false;
+  /// See format::LoadedModel.
+  std::string path;
+  std::vector<Bytes> data_files;
 };
 
 /// A part's share of a joined module: the operators whose origins lie in [first, last).

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "ir/imported.h"
 #include "ir/rules.h"
 #include "ir/topology.h"
 
@@ -34,7 +35,9 @@ class Stager {
     stage = stands_alone(op, grouped) ? stage | 1 : grouped;
 
     const auto folds = [&](ir::TensorId input) { return is_constant_in(input, stage); };
-    const bool reads_only_shape = op.kind == ir::OpKind::kShape || op.kind == ir::OpKind::kRank;
+    const bool reads_only_shape =
+        op.kind == ir::OpKind::kShape || op.kind == ir::OpKind::kRank ||
+        (op.kind == ir::OpKind::kImported && op.imported->reads_only_shape);
     for (const ir::TensorId output : op.outputs) {
       made_in_[output] = stage;
       folds_[output] =

@@ -11,6 +11,7 @@ file(READ ${CMAKE_CURRENT_BINARY_DIR}/circle.bfbs hex HEX)
 string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
 file(CONFIGURE OUTPUT circle.bfbs.inc CONTENT "${bytes}")
 
-triga_module(format USES ir LIBRARIES nlohmann_json::nlohmann_json)
+add_subdirectory(onnx)
+triga_module(format USES ir format_onnx LIBRARIES nlohmann_json::nlohmann_json)
 target_include_directories(triga_format SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
   ${FLATBUFFERS_INCLUDE_DIR})

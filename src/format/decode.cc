@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "format/document.h"
+#include "format/onnx/read.h"
 
 namespace triga::format {
 namespace {
@@ -162,12 +163,17 @@ Dialect dialect_of(const Bytes& file) {
   for (const Dialect dialect : {Dialect::kTflite, Dialect::kCircle}) {
     if (start.size() >= 8 && start.substr(4, 4) == identifier_of(dialect)) return dialect;
   }
+  if (onnx::is_onnx(file)) return Dialect::kOnnx;
   if (file.empty()) fail(ErrorCode::kInvalidModel, "not a model: the file is empty");
-  fail(ErrorCode::kInvalidModel, "not a model: bytes 4 to 7 are neither TFL3 nor CIR0");
+  fail(ErrorCode::kInvalidModel,
+       "not a model: bytes 4 to 7 are neither TFL3 nor CIR0, and it is not ONNX");
 }
 
 Document decode(Bytes file) {
   const Dialect dialect = dialect_of(file);
+  if (dialect == Dialect::kOnnx) {
+    fail(ErrorCode::kUnsupported, "a .tflite or .circle model is needed here, and this is ONNX");
+  }
   Record model = Decoder(file).root(table_type(dialect, "Model"));
   return {dialect, std::move(model), std::move(file)};
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "format/document.h"
+#include "format/onnx/read.h"
 #include "format/options.h"
 #include "format/package.h"
 #include "format/read_tensor.h"
@@ -173,7 +174,11 @@ ir::Module read_module(const Document& document, const Limits& limits) {
   return ModuleReader(document, limits).read();
 }
 
-LoadedModel load_bytes(Bytes file, const Limits& limits) {
+LoadedModel load_bytes(Bytes file, const Limits& limits, const std::string& path) {
+  if (dialect_of(file) == Dialect::kOnnx) {
+    onnx::Model model = onnx::read_model(file, path, limits);
+    return {std::move(model.module), Dialect::kOnnx, file, false, path, model.data_files};
+  }
   const Document document = decode(std::move(file));
   return {read_module(document, limits), document.dialect, document.file};
 }
@@ -183,7 +188,7 @@ LoadedModel load_file(const std::string& path, const Limits& limits) {
   Bytes file = map_file(model_path);
   LoadedModel model = with_context(
       [&]() -> const auto& { return model_path; },
-      [&] { return load_bytes(std::move(file), limits); });
+      [&] { return load_bytes(std::move(file), limits, model_path); });
   model.mapped = true;
   return model;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/bytes.h"
 #include "format/dialect.h"
@@ -18,14 +19,19 @@ struct LoadedModel {
   Bytes file;
   /// Whether `file` is a mapping, so that release_pages may be called on it.
   bool mapped = false;
+  /// Where it was read from; empty for one in memory.
+  std::string path;
+  /// The mapped files of an ONNX model's external data.
+  std::vector<Bytes> data_files;
 };
 
-/// Maps a .tflite or .circle file, or the model of a single-model nnpackage folder. No weight is
-/// read or copied. Errors start with the path.
+/// Maps a .tflite, .circle or .onnx file, or the model of a single-model nnpackage folder. No
+/// weight is read or copied. Errors start with the path.
 LoadedModel load_file(const std::string& path, const Limits& limits = {});
 
-/// Loads a model that is already in memory, at any alignment.
-LoadedModel load_bytes(Bytes file, const Limits& limits = {});
+/// Loads a model that is already in memory, at any alignment. External data is looked for beside
+/// `path`.
+LoadedModel load_bytes(Bytes file, const Limits& limits = {}, const std::string& path = {});
 
 class Record;
 struct Document;

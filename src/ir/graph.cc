@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include "ir/imported.h"
+
 #include <fmt/core.h>
 
 #include <utility>
@@ -25,6 +27,7 @@ TensorId Graph::add(Tensor tensor) {
 std::string describe(const Op& op) {
   std::string name(op.kind == OpKind::kCustom ? op.attributes.text("custom_code")
                                               : name_of(op.kind));
+  if (op.imported) name = op.imported->type;
   if (name.empty()) name = fmt::format("code {}", static_cast<int>(op.kind));
   if (op.origins.empty()) return name;
   return fmt::format("operator {} ({})", op.origins.front(), name);

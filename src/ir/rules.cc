@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/custom_op.h"
+#include "ir/imported.h"
 #include "ir/operand_pattern.h"
 #include "ir/parameters.h"
 #include "ir/rule.h"
@@ -88,6 +89,7 @@ void infer_outputs(Graph& graph, const Op& op) {
 
 bool is_known(const Op& op) {
   if (op.kind == OpKind::kCustom) return op.custom != nullptr;
+  if (op.kind == OpKind::kImported) return op.imported != nullptr;
   return is_control(op.kind) || find_rule(op) != nullptr;
 }
 
@@ -98,12 +100,18 @@ bool is_control(OpKind kind) {
 }
 
 std::vector<int> shape_operands(const Op& op) {
+  if (op.kind == OpKind::kImported) return op.imported->shape_operands;
   const ParsedRule* form = find_rule(op);
   return form ? form->operands.shape_operands(op) : std::vector<int>();
 }
 
 void infer(Graph& graph, const Op& op) {
   if (is_control(op.kind)) return;
+  if (op.kind == OpKind::kImported) {
+    // Only its lowering has shapes.
+    for (const TensorId id : op.outputs) graph.tensors[id].shape_known = false;
+    return;
+  }
   with_context([&] { return describe(op); }, [&] { infer_outputs(graph, op); });
 }
 

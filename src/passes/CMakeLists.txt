@@ -1,2 +1,2 @@
-triga_module(passes USES ir reference)
+triga_module(passes USES ir permute reference)
 add_subdirectory(canonical)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/half.h"
 #include "ir/rules.h"
+#include "permute/permute.h"
 #include "reference/reference.h"
 
 namespace triga::passes {
@@ -87,6 +88,20 @@ Bytes widened_halves(const Bytes& stored) {
   return Bytes(std::move(buffer));
 }
 
+/// An ONNX model spends its load time here, since it stores most weights in another order.
+ir::Constant transposed(const ir::Graph& graph, const ir::Op& op) {
+  const ir::Tensor& input = graph.input(op);
+  std::vector<int> order;
+  for (const int64_t axis : integers_of(graph.input(op, 1))) {
+    order.push_back(static_cast<int>(axis < 0 ? axis + input.shape.rank() : axis));
+  }
+  return ir::Constant::deferred([input, order] {
+    AlignedBuffer buffer(input.byte_size());
+    permute::transpose(input, order).run(input.constant.pin().data(), buffer.data());
+    return Bytes(std::move(buffer));
+  });
+}
+
 /// Null unless the operator only unpacks its first input, and so cannot fail on its data.
 ir::Constant unpacked(const ir::Graph& graph, const ir::Op& op) {
   using enum ir::OpKind;
@@ -107,6 +122,7 @@ ir::Constant unpacked(const ir::Graph& graph, const ir::Op& op) {
       }
       [[fallthrough]];
     case kTranspose:
+      if (op.kind == kTranspose && bits_of(input.type) >= 8) return transposed(graph, op);
       return ir::Constant::deferred(
           [alone = isolated(graph, op)] { return results_of(alone, alone.ops[0])[0]; });
     default: return {};

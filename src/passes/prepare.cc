@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ir/imported.h"
 #include "ir/rules.h"
 #include "ir/validate.h"
 #include "passes/edit.h"
@@ -198,6 +199,7 @@ void name_subgraphs(ir::Module& module) {
 }  // namespace
 
 std::string type_name(const ir::Op& op) {
+  if (op.imported) return op.imported->type;
   if (op.attributes.find("custom_code")) return std::string(op.attributes.text("custom_code"));
   const std::string_view name = name_of(op.kind);
   return name.empty() ? fmt::format("code {}", static_cast<int>(op.kind)) : std::string(name);

@@ -12,6 +12,7 @@
 #include "ir/volume.h"
 #include "passes/edit.h"
 #include "passes/fold.h"
+#include "passes/lowering.h"
 #include "passes/rewrites.h"
 #include "reference/reference.h"
 
@@ -76,22 +77,24 @@ class Specializer {
   std::vector<bool> propagate(ir::Graph& graph, const std::vector<bool>& bound) {
     for (const ir::TensorId id : graph.inputs) settle_if_empty(graph.tensors[id]);
     Folder folder(graph, limits_);
-    std::vector<bool> folded(graph.ops.size());
-    for (size_t index = 0; index < folded.size(); ++index) {
-      const ir::Op& op = graph.ops[index];
+    const bool lowers = has_imported_operators(graph);
+    const auto settle = [&](const ir::Op& op) {
       const MaybeShapes given = shapes_of(graph, op.outputs);
       const bool has_rule = infer(graph, op);
       for (size_t i = 0; i < given.size(); ++i) {
         ir::Tensor& output = graph.tensors[op.outputs[i]];
-        if (bound[op.outputs[i]] && !output.shape_known)
+        if (op.outputs[i] < std::ssize(bound) && bound[op.outputs[i]] && !output.shape_known)
           set_shapes(graph, {&op.outputs[i], 1}, {given[i]});
         if (!output.shape_known) continue;
         with_context([&] { return describe(op); }, [&] { ir::check_size(output, limits_); });
       }
-      const bool runs = has_rule && (prepared_ || reference::refusal(graph, op).empty());
-      folded[index] =
-          runs && (fold_empty(graph, op) || folder.fold_shape_query(op) || folder.fold(op));
-    }
+      const bool runs =
+          has_rule && ((prepared_ && !lowers) || reference::refusal(graph, op).empty());
+      return runs && (fold_empty(graph, op) || folder.fold_shape_query(op) || folder.fold(op));
+    };
+    if (lowers) return lower_imported(module_, graph, limits_, settle);
+    std::vector<bool> folded(graph.ops.size());
+    for (size_t index = 0; index < folded.size(); ++index) folded[index] = settle(graph.ops[index]);
     return folded;
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ir/imported.h"
 
 namespace triga::plan {
 namespace {
@@ -18,6 +19,7 @@ std::vector<PinKey> pin_keys(const ir::Graph& graph, const ir::Op& op) {
   keys.reserve(op.origins.size() + 2);
   for (const int origin : op.origins) keys.emplace_back(Pin::By::kIndex, std::to_string(origin));
   if (!op.outputs.empty()) keys.emplace_back(Pin::By::kName, graph.output(op).name);
+  if (op.imported) keys.emplace_back(Pin::By::kType, op.imported->type);
   keys.emplace_back(Pin::By::kType, type_name(op));
   if (op.kind == ir::OpKind::kCustom) keys.emplace_back(Pin::By::kType, ir::name_of(op.kind));
   return keys;

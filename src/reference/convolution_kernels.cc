@@ -35,7 +35,10 @@ Routine bind_convolution(const Node& node) {
                                                           : WeightLayout{0, 1, channels};
   Scratch scratch;
   const Weighted weighted(
-      node, {.channels = channels, .asymmetric = has_unequal_scales(node.input(1))}, scratch);
+      node,
+      {.channels = channels,
+       .asymmetric = has_unequal_scales(node.input(1)) || node.flag("asymmetric_quantize_inputs")},
+      scratch);
   const Slot<double> image = scratch.take(input_positions(v) * v.input_channels);
   const Slot<double> patches = scratch.take(block * depth);
   const Slot<double> column = scratch.take(depth);

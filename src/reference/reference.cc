@@ -80,7 +80,7 @@ Types type_of(const ir::Tensor& tensor) {
 
 std::string refusal(const ir::Graph& graph, const ir::Op& op) {
   std::string reason;
-  if (!op.custom) find_kernel({graph, op}, reason);
+  if (!op.custom && op.kind != ir::OpKind::kImported) find_kernel({graph, op}, reason);
   return reason;
 }
 

@@ -57,6 +57,7 @@ class RoundImageStage : public Stage {
 bool rounds_asymmetrically(const ir::Op& op, const Filter& filter) {
   const SharedArray<float>& scales = filter.weights->quantization.scales;
   return op.kind == ir::OpKind::kDepthwiseConv2D ||
+         op.attributes.flag("asymmetric_quantize_inputs") ||
          std::count(scales.begin(), scales.end(), scales[0]) != std::ssize(scales);
 }
 

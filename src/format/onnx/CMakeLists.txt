@@ -1,0 +1,1 @@
+triga_module(format_onnx USES ir)

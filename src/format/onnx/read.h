@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "ir/graph.h"
+#include "triga/limits.h"
+
+namespace triga::format::onnx {
+
+/// Whether the bytes are an ONNX model, or start like one.
+bool is_onnx(const Bytes& file);
+
+struct Model {
+  /// Operator i of the first graph is node i of the file. The other graphs are its branches, loops
+  /// and calls of functions.
+  ir::Module module;
+  /// The mapped files of external data.
+  std::vector<Bytes> data_files;
+};
+
+/// `path` is where external data is looked for, and may be empty. No weight is read. What is valid
+/// but not supported is marked with ir::kObstacle.
+Model read_model(const Bytes& file, const std::string& path, const Limits& limits);
+
+}  // namespace triga::format::onnx
