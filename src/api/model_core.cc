@@ -50,6 +50,13 @@ std::vector<EntryPoint> describe_entry_points(const ir::Module& module) {
   return entries;
 }
 
+void for_each_mapping(const Source& source, void (*visit)(const Bytes&)) {
+  for (const SourceFile& file : source.files) {
+    visit(file.bytes);
+    for (const Bytes& data : file.data_files) visit(data);
+  }
+}
+
 }  // namespace
 
 ModelCore::ModelCore(Source source, ModelOptions options, std::optional<int> part)
@@ -134,19 +141,10 @@ void ModelCore::add_backend(std::shared_ptr<const backend::Backend> backend,
   backends_[name] = std::move(backend);
 }
 
-void ModelCore::check_files() const {
-  for (const SourceFile& file : source_.files) check_unchanged(file.bytes);
-}
+void ModelCore::check_files() const { for_each_mapping(source_, check_unchanged); }
 
-void ModelCore::copy_pinned_constants() const {
-  for (const SourceFile& file : source_.files) copy_pinned_ranges(file.bytes);
-}
+void ModelCore::copy_pinned_constants() const { for_each_mapping(source_, copy_pinned_ranges); }
 
-void ModelCore::release_pages() const {
-  for (const SourceFile& file : source_.files) {
-    triga::release_pages(file.bytes);
-    for (const Bytes& data : file.data_files) triga::release_pages(data);
-  }
-}
+void ModelCore::release_pages() const { for_each_mapping(source_, triga::release_pages); }
 
 }  // namespace triga::api

@@ -9,8 +9,9 @@ namespace triga::cpu {
 namespace {
 
 constexpr const Family* kFamilies[] = {
-    &kMovement,     &kIndexedPools, &kSpectra, &kLongSums, &kLstms,          &kSvdfs, &kArgExtremes, &kGathers,
-    &kSliceUpdates, &kRnns,         &kGrus,    &kCumulativeSums, &kTopKs, &kAttentions, &kRotaries, &kChains};
+    &kMovement,    &kIndexedPools, &kSpectra,      &kLongSums, &kLstms, &kSvdfs,
+    &kArgExtremes, &kGathers,      &kSliceUpdates, &kRnns,     &kGrus,  &kCumulativeSums,
+    &kTopKs,       &kAttentions,   &kRotaries,     &kChains};
 constexpr const Family* kFallbackFamilies[] = {&kBroadcasts, &kAxisReductions, &kGeneralProducts,
                                                &kDecompositions};
 
