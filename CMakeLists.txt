@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(triga VERSION 0.1.0 LANGUAGES C CXX
+project(triga VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "On-device neural-network runtime that places operators by measured cost")
 
 option(TRIGA_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})

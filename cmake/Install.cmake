@@ -10,7 +10,7 @@ install(FILES LICENSE TYPE DOC RENAME copyright)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/triga)
 install(EXPORT triga FILE triga-config.cmake NAMESPACE triga:: DESTINATION ${package_dir})
-write_basic_package_version_file(triga-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(triga-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/triga-config-version.cmake DESTINATION ${package_dir})
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include "triga/custom.h"
 #include "triga/export.h"
 #include "triga/limits.h"
+#include "triga/metadata.h"
 #include "triga/tensor.h"
 
 namespace triga {
@@ -27,6 +29,9 @@ struct ModelOptions {
   /// For a model in parts: code that runs in place of a part, by the part's file name or else its
   /// label. Its operands are in the connection file's order.
   std::map<std::string, CustomOperator> parts;
+  /// For debugging: every constant and result of the main graph becomes an output, after its own.
+  /// That prevents fusion, so runs are slow.
+  bool output_all_tensors = false;
 };
 
 /// A validated model. It never changes, copies share it, and any thread may use it. Its sessions
@@ -35,10 +40,12 @@ struct ModelOptions {
 /// Wherever a signature's key is taken, an empty one means the main graph.
 class TRIGA_API Model {
  public:
-  /// Opens a .tflite or .circle file, an nnpackage folder, or a .conn.json or .conn.ini that joins
-  /// parts. Files are mapped, and must not be changed in place while the model lives.
+  /// Opens a .tflite, .circle or .onnx file, an nnpackage, or a .conn.json or .conn.ini that joins
+  /// parts. A path goes into a .task, .litertlm or zip file as into a folder, and may end there if
+  /// that holds one model. Files are mapped: if one is overwritten, prepared shapes keep their
+  /// answers, and whatever has to read it again throws ErrorCode::kIo.
   static Model open(const std::string& path, const ModelOptions& options = {});
-  /// Copies the content of a .tflite or .circle file.
+  /// Copies the content of a model's one file.
   static Model from_bytes(std::span<const std::byte> bytes, const ModelOptions& options = {});
   /// Uses `bytes` where they are, and holds `owner` for as long as it needs them. With a null
   /// owner, they must outlive the model and its sessions.
@@ -53,6 +60,11 @@ class TRIGA_API Model {
   std::vector<TensorInfo> outputs(std::string_view signature = {}) const;
   /// Every tensor of the subgraph, by TensorInfo::index.
   std::vector<TensorInfo> tensors(std::string_view signature = {}) const;
+  /// The same for every subgraph of the file.
+  std::vector<std::vector<TensorInfo>> subgraphs() const;
+  /// Nothing if the file has none. Throws if it is damaged, which does not keep the model from
+  /// running.
+  std::optional<Metadata> metadata() const;
 
  private:
   friend struct api::Access;

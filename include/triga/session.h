@@ -121,6 +121,9 @@ class TRIGA_API Session {
   void run(const RunOptions& options = {});
   /// Ends the run in progress, if any, with ErrorCode::kCancelled, within its current step.
   void cancel() noexcept;
+  /// A variable tensor of the current signature's subgraph, such as an LSTM's state, to read or
+  /// set. `tensor` is its TensorInfo::index. The view is valid for as long as the session.
+  MutableTensorView variable(int tensor);
   /// Returns all variables and carried tensors to their state before the first run.
   void reset_state();
 

@@ -31,6 +31,10 @@ struct TRIGA_API TensorInfo {
   std::vector<float> scales;
   std::vector<int32_t> zero_points;
   int quantized_axis = 0;
+  /// Whether it keeps its value from run to run: see Session::variable.
+  bool is_variable = false;
+  /// Further names that the signature gives it.
+  std::vector<std::string> aliases;
 
   size_t byte_size() const;
 };

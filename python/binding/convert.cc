@@ -6,6 +6,8 @@
 #include <new>
 #include <utility>
 
+#include "binding/gil.h"
+
 namespace triga::python {
 namespace {
 
@@ -82,12 +84,14 @@ nb::dict to_fields(const TensorInfo& info) {
   fields["scales"] = nb::tuple(nb::cast(info.scales));
   fields["zero_points"] = nb::tuple(nb::cast(info.zero_points));
   fields["quantized_axis"] = info.quantized_axis;
+  fields["is_variable"] = info.is_variable;
+  fields["aliases"] = nb::tuple(to_texts(info.aliases));
   return fields;
 }
 
 std::shared_ptr<nb::object> share(nb::object object) {
   return {new nb::object(std::move(object)), [](nb::object* held) {
-            const nb::gil_scoped_acquire gil;
+            const Locked locked;
             delete held;
           }};
 }

@@ -7,6 +7,7 @@
 
 #include "binding/bind.h"
 #include "binding/convert.h"
+#include "binding/gil.h"
 #include "triga/error.h"
 
 namespace triga::python {
@@ -15,7 +16,7 @@ namespace {
 /// `function(inputs, outputs)` gets arrays of its own, which it may keep, and fills the outputs.
 CustomOperator call_python(nb::object function) {
   const auto run = [held = share(std::move(function))](const CustomOperator::Call& call) {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     nb::list inputs;
     for (const TensorView& input : call.inputs) {
       const bool absent = input.data == nullptr && input.shape.empty();
@@ -28,7 +29,7 @@ CustomOperator call_python(nb::object function) {
       results.push_back(result.data());
       outputs.append(result.release_to_numpy());
     }
-    (*held)(inputs, nb::tuple(outputs));
+    call_function(*held, nb::make_tuple(inputs, nb::tuple(outputs)));
     for (size_t i = 0; i < results.size(); ++i) {
       if (call.outputs[i].bytes > 0) {
         std::memcpy(call.outputs[i].data, results[i], call.outputs[i].bytes);
@@ -45,14 +46,14 @@ void add_callback(ModelOptions& options, const std::string& name, nb::object fun
 
 Model open_path(const nb::bytes& path, const ModelOptions& options) {
   const std::string name(path.c_str(), path.size());
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Model::open(name, options);
 }
 
 Model open_content(const nb::bytes& content, const ModelOptions& options) {
   const std::span bytes(static_cast<const std::byte*>(content.data()), content.size());
   const std::shared_ptr<const void> owner = share(content);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return Model::from_shared_bytes(bytes, owner, options);
 }
 
@@ -61,6 +62,35 @@ nb::list list_tensors(const Model& model, const std::string& signature) {
   nb::list list;
   for (const TensorInfo& info : (model.*kMethod)(signature)) list.append(to_fields(info));
   return list;
+}
+
+nb::list list_subgraphs(const Model& model) {
+  nb::list graphs;
+  for (const std::vector<TensorInfo>& infos : model.subgraphs()) {
+    nb::list list;
+    for (const TensorInfo& info : infos) list.append(to_fields(info));
+    graphs.append(list);
+  }
+  return graphs;
+}
+
+/// The fields of triga.Metadata, in order.
+nb::object describe_metadata(const Model& model) {
+  const std::optional<Metadata> metadata = model.metadata();
+  if (!metadata) return nb::none();
+  const auto side = [](const std::vector<TensorMetadata>& tensors) {
+    nb::list list;
+    for (const TensorMetadata& tensor : tensors) {
+      list.append(nb::make_tuple(to_text(tensor.name), to_text(tensor.description), tensor.mean,
+                                 tensor.deviation, tensor.sample_rate, tensor.channels,
+                                 to_texts(tensor.labels), tensor.labels_name_values));
+    }
+    return list;
+  };
+  return nb::make_tuple(to_text(metadata->name), to_text(metadata->description),
+                        to_text(metadata->version), to_text(metadata->author),
+                        to_text(metadata->license), side(metadata->inputs),
+                        side(metadata->outputs));
 }
 
 }  // namespace
@@ -75,6 +105,7 @@ void bind_model(nb::module_& module) {
   nb::class_<ModelOptions>(module, "ModelOptions")
       .def(nb::init<>())
       .def_rw("limits", &ModelOptions::limits)
+      .def_rw("output_all_tensors", &ModelOptions::output_all_tensors)
       .def("add_operator", add_callback<&ModelOptions::custom_operators>)
       .def("add_part", add_callback<&ModelOptions::parts>);
   nb::class_<Model>(module, "Model")
@@ -83,7 +114,9 @@ void bind_model(nb::module_& module) {
       .def("signatures", &Model::signatures)
       .def("inputs", list_tensors<&Model::inputs>)
       .def("outputs", list_tensors<&Model::outputs>)
-      .def("tensors", list_tensors<&Model::tensors>);
+      .def("tensors", list_tensors<&Model::tensors>)
+      .def("subgraphs", list_subgraphs)
+      .def("metadata", describe_metadata);
 }
 
 }  // namespace triga::python

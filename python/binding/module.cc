@@ -1,5 +1,6 @@
 #include "binding/bind.h"
 #include "binding/convert.h"
+#include "binding/gil.h"
 #include "triga/error.h"
 #include "triga/system.h"
 
@@ -45,6 +46,7 @@ NB_MODULE(_core, module) {
   using namespace triga::python;
   // Daemon threads and Python callbacks may rightly hold sessions until the process ends.
   nb::set_leak_warnings(false);
+  watch_exit_and_fork();
   nb::register_exception_translator(translate);
   module.attr("version") = to_text(triga::version());
   module.def("list_backends", describe_backends);

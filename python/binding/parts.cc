@@ -5,6 +5,7 @@
 
 #include "binding/bind.h"
 #include "binding/convert.h"
+#include "binding/gil.h"
 #include "triga/partition.h"
 #include "triga/pipeline.h"
 
@@ -20,7 +21,7 @@ nb::tuple cut(const std::string& path, const std::string& folder, PartitionOptio
               std::optional<double> tune_budget) {
   options.tune = tune_for(tune_budget);
   const PartitionResult result = [&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return partition_model(path, folder, options);
   }();
   nb::list parts;
@@ -38,7 +39,7 @@ class Stages {
   Stages(const Model& model, const SessionOptions& session, int capacity,
          std::optional<double> tune_budget)
       : inputs_(model.inputs(session.signature)) {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     pipeline_ = std::make_unique<Pipeline>(
         model,
         PipelineOptions{.session = session, .capacity = capacity, .tune = tune_for(tune_budget)});
@@ -46,7 +47,7 @@ class Stages {
   Stages(const Stages&) = delete;
   Stages& operator=(const Stages&) = delete;
   ~Stages() {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     pipeline_.reset();
   }
 
@@ -59,13 +60,13 @@ class Stages {
       shapes[i] = shape_of(arrays[i]);
       views.push_back({inputs_.at(i).type, shapes[i], arrays[i].data(), arrays[i].nbytes()});
     }
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked(Unlocked::kToWait);
     pipeline_->push(views);
   }
 
   nb::object pop() {
     std::optional<Pipeline::Result> result = [&] {
-      const nb::gil_scoped_release unlocked;
+      const Unlocked unlocked(Unlocked::kToWait);
       return pipeline_->pop();
     }();
     if (!result) return nb::none();

@@ -6,12 +6,15 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "binding/bind.h"
 #include "binding/convert.h"
+#include "binding/gil.h"
 #include "triga/error.h"
 
 namespace triga::python {
@@ -76,6 +79,17 @@ void check_apart(const Targets& targets) {
   }
 }
 
+void run_until_interrupted(Session& session, RunOptions options) {
+  Interruption interruption;
+  options.should_stop = [&] { return interruption.is_due(); };
+  try {
+    session.run(options);
+  } catch (const Error&) {
+    interruption.rethrow();
+    throw;
+  }
+}
+
 /// Results are written straight into new arrays, unless their shapes depend on the data.
 std::vector<OwnedTensor> run_into_new_tensors(Session& session, const Targets& targets,
                                               const RunOptions& options) {
@@ -93,7 +107,7 @@ std::vector<OwnedTensor> run_into_new_tensors(Session& session, const Targets& t
     outputs[i] = OwnedTensor(info.type, info.shape, info.byte_size());
     session.bind_output(i, outputs[i].data(), info.byte_size());
   }
-  session.run(options);
+  run_until_interrupted(session, options);
   for (const auto& [i, array] : targets) {
     if (array) check_shape(session.output_info(i), *array);
   }
@@ -121,8 +135,8 @@ class SharedSession {
   /// Calls `body(session)` without the GIL, on `inputs` where there are any.
   template <typename Body>
   auto with(const std::string& signature, const Arrays& inputs, const Body& body) {
-    const nb::gil_scoped_release unlocked;
-    const std::scoped_lock lock(mutex_);
+    const Unlocked unlocked;
+    const Turn turn(*this);
     session_.select_signature(signature);
     Loan loan(session_);
     loan.lend(inputs);
@@ -132,7 +146,38 @@ class SharedSession {
   void cancel() { session_.cancel(); }
 
  private:
-  std::mutex mutex_;
+  /// Waits until no other thread uses the session.
+  class Turn {
+   public:
+    explicit Turn(SharedSession& shared) : shared_(shared) {
+      Interruption interruption;
+      while (!shared.mutex_.try_lock_for(Interruption::kPeriod)) {
+        if (shared.user_ == std::this_thread::get_id() || shared.forks_ != fork_count()) {
+          throw Error(ErrorCode::kInvalidArgument,
+                      "the session is in use by this very thread, or by one that a fork has lost");
+        }
+        if (!interruption.is_due()) continue;
+        interruption.rethrow();
+        throw Error(ErrorCode::kCancelled, "Python is exiting");
+      }
+      shared.forks_ = fork_count();
+      shared.user_ = std::this_thread::get_id();
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+      shared_.user_ = std::thread::id();
+      shared_.mutex_.unlock();
+    }
+
+   private:
+    SharedSession& shared_;
+  };
+
+  std::timed_mutex mutex_;
+  /// The thread whose turn it is, and `fork_count` as of the last turn.
+  std::atomic<std::thread::id> user_;
+  std::atomic<int> forks_{fork_count()};
   Session session_;
 };
 
@@ -170,7 +215,7 @@ void run_on_buffers(SharedSession& self, const std::string& signature,
     for (size_t i = 0; i < outputs.size(); ++i) {
       session.bind_output(i, outputs[i]->bytes.data(), outputs[i]->bytes.nbytes());
     }
-    session.run();
+    run_until_interrupted(session, {});
   });
 }
 
@@ -180,6 +225,18 @@ void set_input(SharedSession& self, const std::string& signature, size_t index,
     session.resize_input(index, shape_of(array));
     session.set_input(index, array.data(), array.nbytes());
   });
+}
+
+/// An array over the session's own memory, which it keeps alive.
+nb::object variable(SharedSession& self, const std::string& signature, int tensor) {
+  return to_numpy(
+      self.with(signature, {}, [&](Session& session) { return session.variable(tensor); }),
+      nb::find(self));
+}
+
+nb::list take_warnings(SharedSession& self, const std::string& signature) {
+  return to_texts(
+      self.with(signature, {}, [](Session& session) { return session.take_warnings(); }));
 }
 
 void carry(SharedSession& self, const std::string& signature, const std::string& output,
@@ -210,9 +267,10 @@ void set_format(SharedSession& self, const std::string& signature, bool channels
 nb::tuple tune(SharedSession& self, const std::string& signature, const Arrays& inputs,
                double budget, bool use_cached, const nb::object& progress) {
   const TuneOptions options{budget, use_cached, [&](std::string_view phase, double done) {
-                              const nb::gil_scoped_acquire gil;
-                              if (PyErr_CheckSignals() != 0) throw nb::python_error();
-                              if (!progress.is_none()) progress(to_text(phase), done);
+                              const Locked locked;
+                              handle_signals();
+                              if (progress.is_none()) return;
+                              call_function(progress, nb::make_tuple(to_text(phase), done));
                             }};
   const TuneResult result =
       self.with(signature, inputs, [&](Session& session) { return session.tune(options); });
@@ -276,6 +334,8 @@ void bind_options(nb::module_& module) {
       .def_rw("plan_file", &SessionOptions::plan_file)
       .def_rw("profile_file", &SessionOptions::profile_file)
       .def_rw("threads", &SessionOptions::threads)
+      .def_rw("strict_plan", &SessionOptions::strict_plan)
+      .def_rw("priority", &SessionOptions::priority)
       .def_rw("cpus", &SessionOptions::cpus)
       .def("set_spin", [](SessionOptions& options, int64_t microseconds) {
         options.spin = std::chrono::microseconds(microseconds);
@@ -297,6 +357,8 @@ void bind_session(nb::module_& module) {
       .def("run", run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("run_on_buffers", run_on_buffers)
       .def("set_input", set_input)
+      .def("variable", variable)
+      .def("take_warnings", take_warnings)
       .def("carry", carry)
       .def("cancel", &SharedSession::cancel)
       .def("reset_state", forward(&Session::reset_state))

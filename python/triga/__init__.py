@@ -1,4 +1,4 @@
-"""Runs .tflite and .circle models on all the processors of a device.
+"""Runs .tflite, .circle and .onnx models on all the processors of a device.
 
 session = triga.Session("model.tflite")
 (scores,) = session.run([image])
@@ -25,6 +25,7 @@ from triga.errors import (
     LimitError,
     UnsupportedError,
 )
+from triga.metadata import Metadata, TensorMetadata
 from triga.model import Model
 from triga.options import Options
 from triga.parts import Part, Partition, Pipeline, partition
@@ -41,6 +42,7 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidModelError",
     "LimitError",
+    "Metadata",
     "Model",
     "Options",
     "Part",
@@ -48,6 +50,7 @@ __all__ = [
     "Pipeline",
     "Session",
     "TensorInfo",
+    "TensorMetadata",
     "TuneResult",
     "UnsupportedError",
     "backends",

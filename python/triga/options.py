@@ -25,7 +25,9 @@ class Options(TypedDict, total=False):
     spin_us: int
     rules: StrPath | None
     plan: StrPath | None
+    strict_plan: bool
     profile: StrPath | None
+    priority: int
 
 
 def choose(kind: type[_Enum], name: str) -> _Enum:
@@ -52,4 +54,6 @@ def to_native(options: Options) -> _core.SessionOptions:
     native.rules_file = os.fspath(options.get("rules") or "")
     native.plan_file = os.fspath(options.get("plan") or "")
     native.profile_file = os.fspath(options.get("profile") or "")
+    native.strict_plan = options.get("strict_plan", False)
+    native.priority = options.get("priority", 0)
     return native

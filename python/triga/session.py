@@ -93,11 +93,15 @@ class Session:
         key = self._enter(signature)
         ports = self._ports[key]
         if isinstance(outputs, tuple) and not outputs and not self._carried:
-            return self._native.run(key, arrange(inputs, ports.inputs), {}, timeout)
-        targets = ports.targets(outputs)
-        results = self._native.run(key, self._arrange(key, inputs), targets, timeout)
-        filled = (targets.get(position, result) for position, result in enumerate(results))
-        return [array for array in filled if array is not None]
+            results = self._native.run(key, arrange(inputs, ports.inputs), {}, timeout)
+        else:
+            targets = ports.targets(outputs)
+            made = self._native.run(key, self._arrange(key, inputs), targets, timeout)
+            filled = (targets.get(position, result) for position, result in enumerate(made))
+            results = [array for array in filled if array is not None]
+        if self._has_own_plan:
+            self._warn_of_plan(key)
+        return results
 
     def carry(self, names: Mapping[str, str]) -> None:
         """Makes outputs the next run's inputs, as for a cache: `{output: input}`.
@@ -128,11 +132,17 @@ class Session:
 
     def prepare(self, signature: str | None = None) -> None:
         """Takes planning and weight packing out of the first run, and sets the outputs' shapes."""
-        self._native.prepare(self._enter(signature))
+        key = self._enter(signature)
+        self._native.prepare(key)
+        self._warn_of_plan(key)
 
     def cancel(self) -> None:
         """Ends another thread's run with CancelledError. The session stays usable."""
         self._native.cancel()
+
+    def variable(self, tensor: int, *, signature: str | None = None) -> Array:
+        """A variable tensor, such as an LSTM's state, by its index: an array to read or set."""
+        return self._native.variable(self._enter(signature), tensor)
 
     def reset_state(self) -> None:
         """Returns all variables and carried tensors to their state before the first run."""
@@ -202,6 +212,10 @@ class Session:
     def __setstate__(self, carried: dict[str, str]) -> None:
         self.carry(carried)
 
+    def _warn_of_plan(self, key: str) -> None:
+        for note in self._native.take_warnings(key):
+            warnings.warn(note, RuntimeWarning, stacklevel=3)
+
     def _arrange(self, key: str, inputs: Inputs) -> Sequence[Array | None]:
         """With None for the carried inputs, after setting those that are given."""
         ports = self._ports[key]
@@ -248,5 +262,7 @@ def _restore(
                 session.prepare()
                 return session
             except Error as error:
+                if options.get("strict_plan"):
+                    raise
                 warnings.warn(f"running untuned: {error}", RuntimeWarning, stacklevel=2)
     return open_session(None)

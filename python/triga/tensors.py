@@ -31,6 +31,9 @@ class TensorInfo:
     """real = scale * (stored - zero_point): none, one, or one per index of `quantized_axis`."""
     zero_points: tuple[int, ...]
     quantized_axis: int
+    is_variable: bool = False
+    aliases: tuple[str, ...] = ()
+    """Further names that the signature gives it."""
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -45,9 +48,10 @@ class TensorInfo:
 def positions_by_name(infos: Sequence[TensorInfo]) -> dict[str, int]:
     """By signature name, or else by tensor name. The lowest position wins."""
     positions: dict[str, int] = {}
-    for names in ([info.signature_name for info in infos], [info.name for info in infos]):
-        for position, name in enumerate(names):
-            if name:
+    by_signature = [(info.signature_name, *info.aliases) for info in infos]
+    for lists in (by_signature, [(info.name,) for info in infos]):
+        for position, names in enumerate(lists):
+            for name in filter(None, names):
                 positions.setdefault(name, position)
     return positions
 

@@ -54,13 +54,20 @@ std::vector<TensorInfo> Model::outputs(std::string_view signature) const {
 }
 
 std::vector<TensorInfo> Model::tensors(std::string_view signature) const {
-  const ir::Module module = core_->unprepared_module();
-  const ir::Graph& graph = module.graphs[core_->entry_point(signature).graph];
-  std::vector<TensorInfo> infos;
-  infos.reserve(graph.tensors.size());
-  for (ir::TensorId id = 0; id < graph.tensors.size(); ++id)
-    infos.push_back(api::info_of(graph, id));
-  return infos;
+  const int graph = core_->entry_point(signature).graph;
+  return std::move(subgraphs()[graph]);
 }
+
+std::vector<std::vector<TensorInfo>> Model::subgraphs() const {
+  std::vector<std::vector<TensorInfo>> all;
+  for (const ir::Graph& graph : core_->unprepared_module().graphs) {
+    std::vector<TensorInfo>& infos = all.emplace_back();
+    for (ir::TensorId id = 0; id < graph.tensors.size(); ++id)
+      infos.push_back(api::info_of(graph, id));
+  }
+  return all;
+}
+
+std::optional<Metadata> Model::metadata() const { return core_->metadata(); }
 
 }  // namespace triga

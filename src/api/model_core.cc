@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "api/tensor_info.h"
@@ -31,6 +33,9 @@ std::vector<TensorInfo> describe_ports(const ir::Graph& graph, const std::vector
       names.erase(name);
     }
   }
+  for (TensorInfo& info : infos) {
+    while (auto spare = names.extract(info.index)) info.aliases.emplace_back(spare.mapped());
+  }
   return infos;
 }
 
@@ -50,6 +55,21 @@ std::vector<EntryPoint> describe_entry_points(const ir::Module& module) {
   return entries;
 }
 
+void output_all_tensors(ir::Graph& graph) {
+  std::set<ir::TensorId> added;
+  for (const ir::Op& op : graph.ops) {
+    added.insert(op.outputs.begin(), op.outputs.end());
+    for (size_t i = 0; i < op.inputs.size(); ++i) {
+      if (op.has_input(i) && graph.input(op, i).is_constant()) added.insert(op.inputs[i]);
+    }
+  }
+  for (const ir::TensorId id : graph.outputs) added.erase(id);
+  std::copy_if(added.begin(), added.end(), std::back_inserter(graph.outputs), [&](ir::TensorId id) {
+    const DataType type = graph.tensors[id].type;
+    return type != DataType::kOpaque && type != DataType::kResource && bits_of(type) >= 8;
+  });
+}
+
 void for_each_mapping(const Source& source, void (*visit)(const Bytes&)) {
   for (const SourceFile& file : source.files) {
     visit(file.bytes);
@@ -61,7 +81,11 @@ void for_each_mapping(const Source& source, void (*visit)(const Bytes&)) {
 
 ModelCore::ModelCore(Source source, ModelOptions options, std::optional<int> part)
     : options_(std::move(options)), source_(std::move(source)), part_(part) {
-  if (part_) keep_only_part(source_.module, source_.parts, *part_);
+  if (part_) {
+    keep_only_part(source_.module, source_.parts, *part_);
+  } else if (options_.output_all_tensors) {
+    output_all_tensors(source_.module.graphs.front());
+  }
   entry_points_ = describe_entry_points(source_.module);
   source_.module = prepared(std::move(source_.module), Rounding::kFast);
 }
@@ -110,7 +134,14 @@ const ir::Module& ModelCore::module(Rounding rounding) const {
 
 ir::Module ModelCore::unprepared_module() const {
   check_files();
-  return reread_module(source_, options_);
+  ir::Module module = reread_module(source_, options_);
+  if (options_.output_all_tensors) output_all_tensors(module.graphs.front());
+  return module;
+}
+
+std::optional<Metadata> ModelCore::metadata() const {
+  check_files();
+  return metadata_of(source_);
 }
 
 const std::string& ModelCore::id() const {

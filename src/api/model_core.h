@@ -46,6 +46,8 @@ class ModelCore {
   /// As the files state it. Read anew, since few callers want it and it is not worth holding.
   ir::Module unprepared_module() const;
 
+  std::optional<Metadata> metadata() const;
+
   /// A hash of the files' content.
   const std::string& id() const;
 

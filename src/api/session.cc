@@ -93,6 +93,8 @@ TensorView Session::output(size_t index) const {
 void Session::prepare() { core_->use()->prepare(); }
 void Session::run(const RunOptions& options) { core_->use()->run(options); }
 void Session::cancel() noexcept { core_->cancel(); }
+MutableTensorView Session::variable(int tensor) { return core_->use()->variable(tensor); }
+
 void Session::reset_state() { core_->use()->reset_state(); }
 
 TuneResult Session::tune(const TuneOptions& options) {

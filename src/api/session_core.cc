@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "api/tensor_info.h"
 #include "api/trial.h"
 #include "api/verifier.h"
 #include "base/error.h"
@@ -53,6 +54,18 @@ void SessionCore::select(std::string_view signature) {
 void SessionCore::carry(std::string_view output, std::string_view input) {
   carries_.add(output, input, model_->entry_points());
   for (auto& entry : entries_) entry.second.attach(carries_);
+}
+
+MutableTensorView SessionCore::variable(int tensor) {
+  const ir::Graph& graph = compiler_.module().graphs[current_->graph()];
+  if (tensor < 0 || tensor >= std::ssize(graph.tensors) || !graph.tensors[tensor].is_variable) {
+    fail(ErrorCode::kInvalidArgument, "tensor {} is not a variable", tensor);
+  }
+  const ir::Tensor& declared = graph.tensors[tensor];
+  const exec::Value& value = interpreter_.state().variable(declared);
+  const Dims& shape =
+      variable_shapes_.try_emplace(&declared, dims_of(declared.shape)).first->second;
+  return {declared.type, shape, value.data(), value.bytes()};
 }
 
 void SessionCore::reset_state() {

@@ -38,6 +38,7 @@ class SessionCore {
   /// For calls that only read, which threads may make at once.
   void check_not_in_use() const;
 
+  const ModelCore& model() const { return *model_; }
   void select(std::string_view signature);
   Entry& entry() const { return *current_; }
 
@@ -45,6 +46,7 @@ class SessionCore {
   void run(const RunOptions& options);
   void cancel() noexcept { cancelled_.store(true, std::memory_order_relaxed); }
   void carry(std::string_view output, std::string_view input);
+  MutableTensorView variable(int tensor);
   void reset_state();
 
   tune::TuneReport tune(const triga::TuneOptions& options);
@@ -74,6 +76,8 @@ class SessionCore {
   Carries carries_{interpreter_.budget()};
   std::map<const EntryPoint*, Entry> entries_;
   Entry* current_ = nullptr;
+  /// What the views of `variable` point to.
+  std::map<const ir::Tensor*, Dims> variable_shapes_;
 
   std::atomic<bool> is_in_use_{false};
   std::atomic<bool> cancelled_{false};

@@ -9,6 +9,7 @@
 #include "api/joiner.h"
 #include "api/user_operator.h"
 #include "base/error.h"
+#include "format/metadata.h"
 
 namespace triga::api {
 namespace {
@@ -72,7 +73,7 @@ Source read_source(const std::string& path, const ModelOptions& options) {
     std::optional<ir::Module>& module = modules.emplace_back();
     try {
       format::LoadedModel loaded = format::load_file(part.path, options.limits);
-      file = {loaded.file, loaded.mapped, loaded.path, loaded.data_files};
+      file = {loaded.file, loaded.path, loaded.data_files};
       module = std::move(loaded.module);
     } catch (const Error&) {
       if (stand_in_for(part, options) == nullptr) throw;
@@ -85,7 +86,11 @@ Source read_source(const std::string& path, const ModelOptions& options) {
 }
 
 Source read_source(format::LoadedModel loaded) {
-  return {std::move(loaded.module), {{loaded.file, loaded.mapped, loaded.path, loaded.data_files}}};
+  return {std::move(loaded.module), {{loaded.file, loaded.path, loaded.data_files}}};
+}
+
+std::optional<Metadata> metadata_of(const Source& source) {
+  return source.assembly ? std::nullopt : format::read_metadata(source.files.front().bytes);
 }
 
 ir::Module reread_module(const Source& source, const ModelOptions& options) {

@@ -16,7 +16,6 @@ namespace triga::api {
 struct SourceFile {
   /// Empty for a part that the application's code stands in for, and that Triga cannot read.
   Bytes bytes;
-  bool mapped = false;
   /// See format::LoadedModel.
   std::string path;
   std::vector<Bytes> data_files;
@@ -45,6 +44,9 @@ struct Source {
 /// numbered in the order of the parts.
 Source read_source(const std::string& path, const ModelOptions& options);
 Source read_source(format::LoadedModel loaded);
+
+/// That of a model in one file.
+std::optional<Metadata> metadata_of(const Source& source);
 
 /// The module once more, from the bytes that `source` holds.
 ir::Module reread_module(const Source& source, const ModelOptions& options);

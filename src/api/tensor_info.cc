@@ -1,5 +1,6 @@
 #include "api/tensor_info.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.h"
@@ -36,7 +37,8 @@ TensorInfo info_of(const ir::Graph& graph, ir::TensorId id) {
                   .declared_shape = dims_of(tensor.shape),
                   .scales = tensor.quantization.scales,
                   .zero_points = tensor.quantization.zero_points,
-                  .quantized_axis = tensor.quantization.axis};
+                  .quantized_axis = tensor.quantization.axis,
+                  .is_variable = tensor.is_variable};
   for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
     if ((tensor.free_dims >> axis & 1) != 0) info.declared_shape[axis] = -1;
   }
@@ -44,12 +46,12 @@ TensorInfo info_of(const ir::Graph& graph, ir::TensorId id) {
 }
 
 std::optional<size_t> position_of(std::string_view name, std::span<const TensorInfo> infos) {
-  for (const auto field : {&TensorInfo::signature_name, &TensorInfo::name}) {
-    for (size_t position = 0; position < infos.size() && !name.empty(); ++position) {
-      if (infos[position].*field == name) return position;
-    }
-  }
-  return std::nullopt;
+  auto found = std::ranges::find_if(infos, [&](const TensorInfo& info) {
+    return info.signature_name == name || std::ranges::count(info.aliases, name) > 0;
+  });
+  if (found == infos.end()) found = std::ranges::find(infos, name, &TensorInfo::name);
+  if (found == infos.end() || name.empty()) return std::nullopt;
+  return found - infos.begin();
 }
 
 }  // namespace api

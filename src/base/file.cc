@@ -6,8 +6,10 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <random>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -40,6 +42,16 @@ bool write_all(int descriptor, std::string_view content) {
   return true;
 }
 
+/// The standard output or error if it writes to this file, as after `> FILE`; otherwise -1.
+int standard_stream_of(const struct stat& file) {
+  for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat stream {};
+    if (fstat(number, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino)
+      return number;
+  }
+  return -1;
+}
+
 }  // namespace
 
 Bytes map_file(const std::string& path) {
@@ -64,24 +76,66 @@ Bytes map_file(const std::string& path) {
   return Bytes(std::move(content)).slice(0, done);
 }
 
-std::string read_text(const std::string& path) {
+std::string text_of(const Bytes& bytes) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const Bytes bytes = map_file(path);
   std::string_view text(bytes.as<char>().data(), bytes.size());
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   return std::string(text);
 }
 
-void write_file(const std::string& path, std::string_view content) {
-  const std::string partial = fmt::format("{}.{:08x}.partial", path, std::random_device()());
-  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file.number < 0) fail_io("write", path, errno);
-  if (!write_all(file.number, content) || fsync(file.number) != 0 ||
-      std::rename(partial.c_str(), path.c_str()) != 0) {
-    const int cause = errno;
-    unlink(partial.c_str());
-    fail_io("write", path, cause);
+std::string link_target(const std::string& path) {
+  constexpr int kMostLinks = 40;  // As in Linux.
+  std::filesystem::path target = path;
+  for (int links = 0; links < kMostLinks; ++links) {
+    std::error_code not_a_link;
+    const std::filesystem::path next = std::filesystem::read_symlink(target, not_a_link);
+    if (not_a_link) return target;
+    target = target.parent_path() / next;
   }
+  fail_io("write", path, ELOOP);
+}
+
+PendingFile::PendingFile(std::string path, std::string_view content) : path_(std::move(path)) {
+  struct stat old {};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  if (exists ? access(path_.c_str(), W_OK) != 0 : errno != ENOENT) fail_io("write", path_, errno);
+  if (exists && S_ISDIR(old.st_mode)) fail_io("write", path_, EISDIR);
+  if (exists && (!S_ISREG(old.st_mode) || standard_stream_of(old) >= 0)) {
+    content_ = content;
+    return;
+  }
+  target_ = link_target(path_);
+  hidden_ = std::filesystem::path(target_).replace_filename(
+      fmt::format(".{:08x}.partial", std::random_device()()));
+  const Descriptor file(
+      open(hidden_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666));
+  if (file.number < 0) fail_io("write", path_, errno);
+  if (exists) {
+    // Only root may give a file away, and some file systems have no permissions.
+    std::ignore = fchown(file.number, old.st_uid, old.st_gid);
+    fchmod(file.number, old.st_mode & ACCESSPERMS);
+  }
+  if (!write_all(file.number, content) || fsync(file.number) != 0) {
+    const int cause = errno;
+    unlink(hidden_.c_str());
+    fail_io("write", path_, cause);
+  }
+}
+
+PendingFile::~PendingFile() {
+  if (!hidden_.empty()) unlink(hidden_.c_str());
+}
+
+void PendingFile::commit() {
+  if (!target_.empty()) {
+    if (std::rename(hidden_.c_str(), target_.c_str()) != 0) fail_io("write", path_, errno);
+    hidden_.clear();
+    return;
+  }
+  struct stat status {};
+  const int stream = stat(path_.c_str(), &status) == 0 ? standard_stream_of(status) : -1;
+  const Descriptor file(stream >= 0 ? dup(stream) : open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  if (file.number < 0 || !write_all(file.number, content_)) fail_io("write", path_, errno);
 }
 
 }  // namespace triga

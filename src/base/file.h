@@ -11,9 +11,34 @@ namespace triga {
 Bytes map_file(const std::string& path);
 
 /// A text file's content, without a leading UTF-8 byte-order mark.
-std::string read_text(const std::string& path);
+std::string text_of(const Bytes& bytes);
+inline std::string read_text(const std::string& path) { return text_of(map_file(path)); }
 
-/// Replaces `path` whole or not at all, even if the process is killed.
-void write_file(const std::string& path, std::string_view content);
+/// New content for a path, which waits in a hidden file beside it until `commit`. A file is so
+/// replaced whole or not at all, even if the process is killed, and keeps its permissions. A link
+/// is followed, and a pipe or device is written to.
+class PendingFile {
+ public:
+  PendingFile(std::string path, std::string_view content);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  void commit();
+
+ private:
+  std::string path_;
+  /// Both are empty where `path_` is written to, and not replaced.
+  std::string target_;
+  std::string hidden_;
+  std::string content_;
+};
+
+inline void write_file(const std::string& path, std::string_view content) {
+  PendingFile(path, content).commit();
+}
+
+/// The end of the links that `path` leads through. It need not exist.
+std::string link_target(const std::string& path);
 
 }  // namespace triga

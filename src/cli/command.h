@@ -5,6 +5,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -42,7 +43,17 @@ struct Option {
   double most = std::numeric_limits<int>::max();
   /// The heading that the help lists it under.
   std::string group = "Options";
+  bool is_written = false;
 };
+
+/// An option whose value is a file that the command may write.
+inline Option output_option(std::string names, std::string* path, std::string help) {
+  return {.names = std::move(names),
+          .placeholder = "FILE",
+          .target = path,
+          .help = std::move(help),
+          .is_written = true};
+}
 
 using OptionList = std::vector<Option>;
 

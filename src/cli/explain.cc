@@ -15,8 +15,8 @@ class ExplainCommand : public Command {
     OptionList options = planning_.options();
     add_group(options, "Options",
               {
-                  {"--html", "FILE", &html_file_, "Also write the plan as a page"},
-                  {"--dot", "FILE", &dot_file_, "Also write the plan as a graph for Graphviz"},
+                  output_option("--html", &html_file_, "Also write the plan as a page"),
+                  output_option("--dot", &dot_file_, "Also write the plan as a graph for Graphviz"),
                   {"--seconds", "S", &seconds_,
                    "How long to run it for measured times, 0 for not at all; default: 0.2"},
               });

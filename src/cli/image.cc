@@ -1,11 +1,15 @@
 #include "cli/image.h"
 
+#include <libexif/exif-data.h>
 #include <stb_image.h>
 #include <stb_image_resize.h>
 
+#include <algorithm>
 #include <climits>
 #include <memory>
 #include <new>
+#include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "ir/types.h"
@@ -64,6 +68,47 @@ Pixels decode_pixels(std::string_view content, int channels) {
   return image;
 }
 
+/// EXIF's number for how the stored pixels lie. 1 is upright.
+int orientation_of(std::string_view content) {
+  std::string chunk;
+  if (content.starts_with("\x89PNG")) {
+    // A PNG has the same data in a chunk, without the header that it has in a JPEG.
+    constexpr std::string_view kType = "eXIf";
+    const size_t start = std::min(content.find(kType), content.size() - kType.size());
+    chunk = std::string("Exif\0\0", 6).append(content.substr(start + kType.size(), UINT16_MAX));
+    content = chunk;
+  }
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(content.data()),
+                              content.size()),
+      exif_data_unref);
+  const ExifEntry* entry =
+      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
+  return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+}
+
+Pixels upright(Pixels stored, int orientation) {
+  if (orientation < 2 || orientation > 8) return stored;
+  const bool is_transposed = orientation >= 5;
+  const bool columns_reversed =
+      orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool rows_reversed =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Pixels result = stored;
+  if (is_transposed) std::swap(result.height, result.width);
+  for (int row = 0; row < stored.height; ++row) {
+    for (int column = 0; column < stored.width; ++column) {
+      size_t y = rows_reversed ? stored.height - 1 - row : row;
+      size_t x = columns_reversed ? stored.width - 1 - column : column;
+      if (is_transposed) std::swap(x, y);
+      std::copy_n(&stored.values[(size_t(row) * stored.width + column) * stored.channels],
+                  stored.channels, &result.values[(y * result.width + x) * stored.channels]);
+    }
+  }
+  return result;
+}
+
 Pixels stretch(Pixels image, int height, int width) {
   if (height == image.height && width == image.width) return image;
   Pixels result{height, width, image.channels,
@@ -87,8 +132,7 @@ struct PixelMap {
 double for_channel(const std::vector<float>& values, int channel, int channels, double absent) {
   if (values.size() > 1 && values.size() != channels) {
     fail(ErrorCode::kInvalidArgument,
-         "--mean and --std take one value, or one for each of the "
-         "input's {} channels, not {}",
+         "--mean and --std take one value, or one for each of the input's {} channels, not {}",
          channels, values.size());
   }
   return values.empty() ? absent : values[channel % values.size()];
@@ -117,6 +161,7 @@ Array decode_image(std::string_view content, const TensorInfo& input, bool keep_
                    const Normalization& normalization) {
   const ImageAxes axes = image_axes(input);
   Pixels image = decode_pixels(content, axes.channels);
+  image = upright(std::move(image), orientation_of(content));
   Dims shape = input.shape;
   int64_t& height = shape[axes.height];
   int64_t& width = shape[axes.height + 1];

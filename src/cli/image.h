@@ -17,9 +17,9 @@ struct Normalization {
 /// Whether it starts as a PNG, JPEG or BMP file does.
 bool has_image_signature(std::string_view content);
 
-/// An image as the value of `input`: converted to its channels, and stretched to its size with a
-/// bilinear filter that widens when shrinking, as Pillow's does. With `keep_size`, an input whose
-/// height and width are free takes the image's.
+/// An image as the value of `input`: turned upright, converted to its channels, and stretched to
+/// its size with a bilinear filter that widens when shrinking, as Pillow's does. With `keep_size`,
+/// an input whose height and width are free takes the image's.
 ///
 /// With no normalization, floats span [-1, 1], int8 spans its range, and other integers are the
 /// pixels themselves. With one, a quantized input gets the quantized values.

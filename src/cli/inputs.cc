@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <random>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/function_ref.h"
 #include "cli/image.h"
+#include "cli/metadata.h"
 #include "cli/npy.h"
+#include "cli/sound.h"
 #include "cli/words.h"
 #include "ir/types.h"
 
@@ -22,20 +26,48 @@ bool has_extension(const std::string& path, std::initializer_list<const char*> e
       extensions, [&](const char* other) { return strcasecmp(own.c_str(), other) == 0; });
 }
 
+/// NumPy makes float64 and int64 unless it is told otherwise.
+Array narrowed(Array array, DataType wanted) {
+  const bool rounds = array.type == DataType::kFloat64 && ir::is_float(wanted);
+  const bool counts = array.type == DataType::kInt64 && wanted == DataType::kInt32;
+  if (array.type == wanted || !(rounds || counts)) return array;
+  const std::vector<double> values = values_of(array.view());
+  for (const double value : values) {
+    if (counts && (value < INT32_MIN || value > INT32_MAX))
+      fail(ErrorCode::kInvalidArgument, "the value {} does not fit int32", value);
+  }
+  return array_of(wanted, array.shape, values);
+}
+
+/// The flags' if there are any, and else the model's. An integer input without a scale takes pixels
+/// as they are.
+Normalization normalization_for(const TensorInfo& input, const TensorMetadata& metadata,
+                                const Normalization& flags) {
+  const bool is_real = ir::is_float(input.type) || !input.scales.empty();
+  if (!flags.means.empty() || !flags.deviations.empty() || !is_real) return flags;
+  return {metadata.mean, metadata.deviation};
+}
+
 /// `shape_is_set` means that --shape has chosen the input's shape, and the file must follow it.
 Array read_tensor(const std::string& path, const Bytes& file, const TensorInfo& input,
-                  bool shape_is_set, const Normalization& normalization) {
+                  bool shape_is_set, const Normalization& flags,
+                  FunctionRef<const TensorMetadata&()> metadata) {
   const std::string_view content(file.as<char>().data(), file.size());
-  if (is_npy(content) || has_extension(path, {".npy"})) return decode_npy(content);
+  if (is_npy(content) || has_extension(path, {".npy"}))
+    return narrowed(decode_npy(content), input.type);
   // Raw values can start like an image by chance.
   const bool fits = file.size() == input.byte_size();
   if (has_extension(path, {".png", ".jpg", ".jpeg", ".bmp"}) ||
       (!fits && has_image_signature(content))) {
-    return decode_image(content, input, !shape_is_set, normalization);
+    return decode_image(content, input, !shape_is_set, normalization_for(input, metadata(), flags));
+  }
+  if (has_extension(path, {".wav"}) || (!fits && has_wav_signature(content))) {
+    return read_sound(path, input, metadata(), !shape_is_set);
   }
   if (!fits) {
     fail(ErrorCode::kInvalidArgument,
-         "not a .npy file or a PNG, JPEG or BMP image; as raw {} it needs {} bytes, and has {}",
+         "not a .npy or WAV file or a PNG, JPEG or BMP image; as raw {} it needs {} bytes, and has "
+         "{}",
          describe(input.type, input.shape), input.byte_size(), file.size());
   }
   return {input.type, input.shape, file};
@@ -49,7 +81,7 @@ void check_form(const Array& array, const TensorInfo& input, bool shape_is_set) 
                           });
   if (array.type == input.type && shape_fits) return;
   const char* hint = "";
-  if (array.type == DataType::kFloat32 && array.type != input.type && !input.scales.empty()) {
+  if (ir::is_float(array.type) && array.type != input.type && !input.scales.empty()) {
     hint = " (--float converts it)";
   } else if (array.type == input.type && !shape_is_set && array.shape.size() == allowed.size()) {
     hint = " (--shape overrides the model's shape)";
@@ -97,10 +129,11 @@ size_t name_length(const Session& session, const std::string& word) {
 
 OptionList Inputs::options() {
   return {
-      {"-i,--input", "[NAME=]FILE", &files_, "A .npy file, raw bytes or an image; repeatable"},
+      {"-i,--input", "[NAME=]FILE", &files_,
+       "A .npy file, an image, a WAV file or raw bytes; repeatable"},
       {"--shape", "NAME=1,2,3", &shapes_, "An input's shape; repeatable"},
       {"--mean", "M[,M,M]", &means_, "An image's pixel p, 0 to 255, stands for (p - M) / S"},
-      {"--std", "S[,S,S]", &deviations_, "See --mean; with neither, floats span [-1, 1]"},
+      {"--std", "S[,S,S]", &deviations_, "See --mean; default: the model's metadata, else [-1, 1]"},
       {"--nchw", "", &format_.channels_first, "Give and take NCHW for the model's NHWC"},
       {"--float", "", &format_.as_float, "Give and take float32 for quantized tensors"},
   };
@@ -154,6 +187,7 @@ void Inputs::fill(Session& session) const {
   const std::vector<bool> resized = apply_shapes(session);
   const std::vector<std::string> paths = assign_files(session);
   std::minstd_rand random;
+  std::optional<Metadata> metadata;
   for (size_t i = 0; i < paths.size(); ++i) {
     if (paths[i].empty()) {
       fill_with_noise(session.input(i), random);
@@ -165,7 +199,11 @@ void Inputs::fill(Session& session) const {
       return fmt::format("{}, for input {} '{}'", paths[i], i, input.name);
     };
     with_context(context, [&] {
-      const Array array = read_tensor(paths[i], file, input, resized[i], normalization);
+      const Array array = read_tensor(paths[i], file, input, resized[i], normalization,
+                                      [&]() -> const TensorMetadata& {
+                                        if (!metadata) metadata = metadata_for(session);
+                                        return metadata->inputs[i];
+                                      });
       check_form(array, input, resized[i]);
       session.resize_input(i, array.shape);
       session.set_input(i, array.data.data(), array.data.size());

@@ -5,12 +5,16 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "api/source.h"
+#include "api/access.h"
+#include "api/model_core.h"
+#include "api/slow_operators.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/metadata.h"
 #include "cli/model_arguments.h"
+#include "format/bundle.h"
 #include "format/document.h"
 #include "ir/validate.h"
 #include "passes/prepare.h"
@@ -90,6 +94,25 @@ void complete_output_shapes(ir::Module& module, const Limits& limits) {
   }
 }
 
+void add_metadata(json& report, const api::Source& source) {
+  try {
+    if (const std::optional<Metadata> metadata = api::metadata_of(source))
+      report["metadata"] = to_json(*metadata);
+  } catch (const Error& error) {
+    print_warning(error.what());
+  }
+}
+
+json describe_slow_operators(api::Source source, const Limits& limits) {
+  json list = json::array();
+  const Model model = api::Access::model(
+      std::make_shared<const api::ModelCore>(std::move(source), ModelOptions{limits}));
+  for (const api::SlowOperators& slow : api::find_slow_operators(model)) {
+    list.push_back({{"name", slow.type}, {"reason", slow.reason}, {"count", slow.count}});
+  }
+  return list;
+}
+
 json describe_model(api::Source& source, const Limits& limits, bool listed) {
   const std::vector<passes::Obstacle> obstacles = passes::find_obstacles(source.module, {}, limits);
   if (obstacles.empty()) complete_output_shapes(source.module, limits);
@@ -114,7 +137,10 @@ json describe_model(api::Source& source, const Limits& limits, bool listed) {
     report["unsupported"].push_back(
         {{"name", obstacle.name}, {"reason", obstacle.reason}, {"count", obstacle.count}});
   }
-  report["runnable"] = report["unsupported"].empty();
+  report["runnable"] = obstacles.empty();
+  add_metadata(report, source);
+  report["only_on_reference"] =
+      obstacles.empty() ? describe_slow_operators(std::move(source), limits) : json::array();
   return report;
 }
 
@@ -169,6 +195,13 @@ void print_operators(const json& report) {
   print_section("In order", "><<<", std::move(rows));
 }
 
+void print_reasons(std::string_view heading, const json& list) {
+  TextRows rows;
+  for (const json& item : list)
+    rows.push_back({item["count"].dump(), item["name"], item["reason"]});
+  print_section(heading, "><<", std::move(rows));
+}
+
 void print_report(const std::string& path, const json& report) {
   const int subgraphs = report["subgraphs"];
   fmt::print("{}: {}, {}, {} subgraph{}\n", printable(path), report["format"].get<std::string>(),
@@ -182,12 +215,16 @@ void print_report(const std::string& path, const json& report) {
   for (const json& signature : report["signatures"]) {
     print_ports(fmt::format("Signature '{}'", signature["key"].get<std::string>()), signature);
   }
+  if (report.contains("metadata")) print_metadata(report["metadata"]);
   print_operators(report);
-  for (const json& obstacle : report["unsupported"]) {
-    rows.push_back({obstacle["count"].dump(), obstacle["name"], obstacle["reason"]});
-  }
-  if (rows.empty()) fmt::print("\nEvery operator can run.\n");
-  print_section("Cannot run", "><<", std::move(rows));
+  print_reasons("Only on reference, which is slow", report["only_on_reference"]);
+  print_reasons("Cannot run", report["unsupported"]);
+  if (report["runnable"]) fmt::print("\nEvery operator can run.\n");
+}
+
+void print_bundle(const std::string& path, const std::vector<std::string>& names) {
+  fmt::print("{} holds {} models. Give one of these paths:\n", printable(path), names.size());
+  for (const std::string& name : names) fmt::print("  {}/{}\n", printable(path), printable(name));
 }
 
 class InspectCommand : public Command {
@@ -199,6 +236,10 @@ class InspectCommand : public Command {
   }
 
   ExitStatus run() override {
+    if (const auto names = format::bundled_models(model_.path()); names.size() > 1) {
+      model_.json() ? print_json({{"models", names}}) : print_bundle(model_.path(), names);
+      return kSuccess;
+    }
     api::Source source = api::read_source(model_.path(), {.limits = model_.limits()});
     const json report =
         with_context([&] { return model_.path(); },

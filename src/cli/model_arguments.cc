@@ -7,7 +7,7 @@ OptionList ModelArguments::options() {
     return Option{name, "N", target, help, false, {}, 1, 1e18};
   };
   OptionList options = {
-      {"MODEL", "", &path_, "A .tflite or .circle file, an nnpackage, a .conn.json or a .conn.ini",
+      {"MODEL", "", &path_, "A .tflite, .circle or .onnx file, a bundle, a package or a .conn.json",
        true},
       {"--json", "", &json_, "Print one JSON object, and nothing else"},
   };

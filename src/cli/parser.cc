@@ -7,6 +7,7 @@
 #include <charconv>
 #include <optional>
 
+#include "cli/output_paths.h"
 #include "triga/system.h"
 
 namespace triga::cli {
@@ -110,7 +111,9 @@ ExitStatus dispatch(std::span<const CommandEntry> entries, int argc, const char*
   }
   if (const auto status = parse(app, argc, argv)) return *status;
   for (size_t i = 0; i < entries.size(); ++i) {
-    if (app.got_subcommand(entries[i].name)) return commands[i]->run();
+    if (!app.got_subcommand(entries[i].name)) continue;
+    check_output_paths(commands[i]->options());
+    return commands[i]->run();
   }
   fmt::print(stderr, "{}", app.help());
   return kWrongUsage;

@@ -46,8 +46,8 @@ OptionList Planning::options() {
           {"--plan", "FILE", &session_.plan_file, "Use a saved plan"},
           {"--strict-plan", "", &session_.strict_plan,
            "Refuse a --plan that does not hold in full"},
-          {"--profile", "FILE", &session_.profile_file, "Use this cost store"},
-          {"--trace", "FILE", &trace_file_, "Write a trace for Perfetto or chrome://tracing"},
+          output_option("--profile", &session_.profile_file, "Use this cost store"),
+          output_option("--trace", &trace_file_, "Write a trace for Perfetto or chrome://tracing"),
       });
   return options;
 }

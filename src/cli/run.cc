@@ -109,7 +109,8 @@ class RunCommand : public Command {
         options, "Options",
         {
             {"-o,--output", "DIR", &folder_, "Write the outputs there, as 0.npy, 1.npy, ..."},
-            {"--labels", "FILE", &labels_file_, "Print the five best of these classes"},
+            {"--labels", "FILE", &labels_file_,
+             "Print the five best of these classes, and not of the model's own"},
             {"--repeat", "N", &repeat_, "Run N times, keeping the model's state", false, {}, 1},
         });
     return options;
@@ -128,7 +129,11 @@ class RunCommand : public Command {
     });
 
     std::vector<RankedClass> classes;
-    if (!labels.empty()) classes = best_classes(session, std::move(labels));
+    if (!labels.empty()) {
+      classes = best_classes(session, std::move(labels));
+    } else if (planning_.inputs().file_count() > 0) {
+      classes = best_classes(session);
+    }
     if (!folder_.empty()) write_outputs(session, folder_);
     if (planning_.inputs().file_count() < session.input_count()) {
       print_warning("no -i was given, so the inputs were noise");

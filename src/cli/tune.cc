@@ -45,8 +45,9 @@ class TuneCommand : public Command {
  public:
   OptionList options() override {
     OptionList options = planning_.options();
-    add_group(options, "Options",
-              {{"--save-plan", "FILE", &plan_file_, "Also write the plan to a file, for --plan"}});
+    add_group(
+        options, "Options",
+        {output_option("--save-plan", &plan_file_, "Also write the plan to a file, for --plan")});
     return options;
   }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "format/bundle.h"
 #include "format/connections.h"
 #include "format/document.h"
 #include "format/ini.h"
@@ -23,7 +24,7 @@ using Source = Assembly::Source;
 /// reports why, unless a callback stands in for it.
 std::optional<Connections::Model> interface_of(const std::string& path) {
   try {
-    const Document document = decode(map_file(path));
+    const Document document = decode(read_path(path));
     const Record* graph = document.model.child("subgraphs");
     if (!graph) return std::nullopt;
     const std::span<const Record> tensors = graph->children("tensors");
@@ -178,10 +179,10 @@ std::optional<Assembly> read_assembly(const std::string& path) {
   const auto in_file = [&](const auto& body) {
     return with_context([&] { return std::string_view(path); }, body);
   };
-  if (std::error_code error; fs::is_directory(path, error)) {
-    const Manifest manifest = read_manifest(path);
+  if (const std::string folder = unbundle(path); is_package(folder)) {
+    const Manifest manifest = read_manifest(folder);
     if (manifest.models.size() == 1) return std::nullopt;
-    return in_file([&] { return PackageAssembler(manifest, path).finish(); });
+    return in_file([&] { return PackageAssembler(manifest, folder).finish(); });
   }
   const std::string extension = upper_case(fs::path(path).extension().string());
   if (extension != ".JSON" && extension != ".INI") return std::nullopt;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "format/bundle.h"
 #include "format/load.h"
 #include "format/renumber.h"
 #include "ir/validate.h"
@@ -141,7 +141,7 @@ Document join_parts(const Assembly& assembly, const Limits& limits) {
   std::optional<PartJoiner> joiner;
   Dialect dialect = Dialect::kTflite;
   for (const Assembly::Part& part : assembly.parts) {
-    const Bytes file = map_file(part.path);
+    const Bytes file = read_path(part.path);
     with_context([&] { return std::string_view(part.path); },
                  [&] {
                    const Document document = decode(file);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "format/bundle.h"
 #include "format/connections.h"
 #include "format/package.h"
 
@@ -142,11 +143,11 @@ std::string to_json(const Connections& connections) {
 
 Manifest read_manifest(const std::string& folder) {
   const std::filesystem::path metadata = "metadata";
-  const std::string path = folder / metadata / "MANIFEST";
-  if (std::error_code error; !std::filesystem::exists(path, error)) {
+  const std::string path = std::filesystem::path(folder) / kManifestPath;
+  if (!path_exists(path)) {
     fail(ErrorCode::kInvalidModel, "{}: not a model: a folder needs metadata/MANIFEST", folder);
   }
-  const std::string text = read_text(path);
+  const std::string text = text_of(read_path(path));
   return with_context([&] { return std::string_view(path); },
                       [&] {
                         Manifest manifest = read_json(text, manifest_of);
@@ -181,8 +182,16 @@ std::string to_json(const Manifest& manifest) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string single_model_path(const std::string& path) {
-  if (std::error_code error; !std::filesystem::is_directory(path, error)) return path;
+bool is_package(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  if (std::filesystem::exists(status)) return std::filesystem::is_directory(status);
+  return path_exists(std::filesystem::path(path) / kManifestPath);
+}
+
+std::string single_model_path(const std::string& given) {
+  std::string path = unbundle(given);
+  if (!is_package(path)) return path;
   const Manifest manifest = read_manifest(path);
   if (manifest.models.size() != 1) {
     fail(ErrorCode::kInvalidArgument, "{}: the package holds {} models, where one is needed", path,

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "format/bundle.h"
 #include "format/document.h"
 #include "format/onnx/read.h"
 #include "format/options.h"
@@ -175,9 +175,10 @@ ir::Module read_module(const Document& document, const Limits& limits) {
 }
 
 LoadedModel load_bytes(Bytes file, const Limits& limits, const std::string& path) {
+  file = unbundle(file);
   if (dialect_of(file) == Dialect::kOnnx) {
     onnx::Model model = onnx::read_model(file, path, limits);
-    return {std::move(model.module), Dialect::kOnnx, file, false, path, model.data_files};
+    return {std::move(model.module), Dialect::kOnnx, file, path, model.data_files};
   }
   const Document document = decode(std::move(file));
   return {read_module(document, limits), document.dialect, document.file};
@@ -185,12 +186,10 @@ LoadedModel load_bytes(Bytes file, const Limits& limits, const std::string& path
 
 LoadedModel load_file(const std::string& path, const Limits& limits) {
   const std::string model_path = single_model_path(path);
-  Bytes file = map_file(model_path);
-  LoadedModel model = with_context(
+  Bytes file = read_path(model_path);
+  return with_context(
       [&]() -> const auto& { return model_path; },
       [&] { return load_bytes(std::move(file), limits, model_path); });
-  model.mapped = true;
-  return model;
 }
 
 }  // namespace triga::format

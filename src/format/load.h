@@ -17,15 +17,13 @@ struct LoadedModel {
   Dialect dialect = Dialect::kTflite;
   /// The whole file. Constants point into it, and keep it alive by themselves.
   Bytes file;
-  /// Whether `file` is a mapping, so that release_pages may be called on it.
-  bool mapped = false;
   /// Where it was read from; empty for one in memory.
   std::string path;
   /// The mapped files of an ONNX model's external data.
   std::vector<Bytes> data_files;
 };
 
-/// Maps a .tflite, .circle or .onnx file, or the model of a single-model nnpackage folder. No
+/// Maps a .tflite, .circle or .onnx file, or the only model of a package or bundle. No
 /// weight is read or copied. Errors start with the path.
 LoadedModel load_file(const std::string& path, const Limits& limits = {});
 

@@ -5,7 +5,9 @@
 
 namespace triga::format {
 
-/// The metadata/MANIFEST of an nnpackage.
+inline constexpr const char* kManifestPath = "metadata/MANIFEST";
+
+/// The manifest of an nnpackage.
 struct Manifest {
   /// An input or output of a model's first subgraph, by its place in that list.
   struct Port {
@@ -32,7 +34,10 @@ Manifest read_manifest(const std::string& folder);
 
 std::string to_json(const Manifest& manifest);
 
-/// The model of a single-model package if `path` is a folder, and otherwise `path` itself.
-std::string single_model_path(const std::string& path);
+/// Whether `path` is a folder, or leads to a package in a bundle.
+bool is_package(const std::string& path);
+
+/// The model of a package or bundle that has only one, and otherwise `given` itself.
+std::string single_model_path(const std::string& given);
 
 }  // namespace triga::format

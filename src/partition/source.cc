@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "format/bundle.h"
 #include "format/join.h"
 #include "format/load.h"
 #include "format/package.h"
@@ -25,7 +25,7 @@ Source read_document(const std::string& path, const Limits& limits) {
     return {fmt::format("{}.{}", stem, name_of(document.dialect)), std::move(document)};
   }
   const std::filesystem::path file = format::single_model_path(path);
-  const Bytes bytes = map_file(file);
+  const Bytes bytes = format::read_path(file);
   return {file.filename(),
           with_context([&] { return file.string(); }, [&] { return format::decode(bytes); })};
 }

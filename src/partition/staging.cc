@@ -1,8 +1,5 @@
 #include "partition/staging.h"
 
-#include <cerrno>
-#include <fstream>
-#include <random>
 #include <utility>
 
 #include "base/error.h"
@@ -18,22 +15,10 @@ namespace fs = std::filesystem;
 
 }  // namespace
 
-Staging::Staging(const fs::path& folder)
-    : folder_(folder), hidden_(folder / fmt::format(".{:08x}.partial", std::random_device()())) {
-  try {
-    make_folders(hidden_);
-  } catch (...) {
-    discard();
-    throw;
-  }
-}
-
-Staging::~Staging() { discard(); }
-
-void Staging::discard() noexcept {
-  std::error_code ignored;
-  fs::remove_all(hidden_, ignored);
+Staging::~Staging() {
+  files_.clear();
   // This removes only empty folders, and so none that a commit has filled.
+  std::error_code ignored;
   for (auto made = made_.rbegin(); made != made_.rend(); ++made) fs::remove(*made, ignored);
 }
 
@@ -44,31 +29,26 @@ void Staging::make_folders(const fs::path& folder) {
     std::error_code error;
     if (fs::is_directory(path, error)) continue;
     if (fs::create_directory(path, error)) made_.push_back(path);
-    if (error) fail_to_write(path == hidden_ ? folder_ : path, error);
+    if (error) fail_to_write(path, error);
   }
 }
 
 void Staging::add(const std::string& name, std::string_view content) {
   const fs::path target = folder_ / name;
   make_folders(target.parent_path());
-  std::error_code error;
-  const fs::file_status status = fs::symlink_status(target, error);
-  if (fs::is_directory(status)) error = std::make_error_code(std::errc::is_a_directory);
-  if (error && error != std::errc::no_such_file_or_directory) fail_to_write(target, error);
-
-  std::ofstream file(hidden_ / std::to_string(names_.size()), std::ios::binary);
-  file.write(content.data(), static_cast<std::streamsize>(content.size()));
-  file.close();
-  if (!file) fail_to_write(target, {errno, std::generic_category()});
+  files_.emplace_back(target, content);
   names_.push_back(name);
 }
 
+void Staging::withdraw(const std::string& name) { withdrawn_.push_back(folder_ / name); }
+
 std::vector<std::string> Staging::commit() {
-  for (size_t i = 0; i < names_.size(); ++i) {
+  for (const fs::path& path : withdrawn_) {
     std::error_code error;
-    fs::rename(hidden_ / std::to_string(i), folder_ / names_[i], error);
-    if (error) fail_to_write(folder_ / names_[i], error);
+    if (!fs::is_regular_file(path, error)) continue;
+    if (!fs::remove(link_target(path), error) && error) fail_to_write(path, error);
   }
+  for (PendingFile& file : files_) file.commit();
   return std::move(names_);
 }
 

@@ -53,6 +53,17 @@ format::Manifest manifest_for(const Source& source, const std::vector<Part>& par
   return manifest;
 }
 
+bool is_package_of_any(const std::string& folder, const std::vector<Part>& parts) {
+  try {
+    const std::vector<std::string> old = format::read_manifest(folder).models;
+    return std::any_of(parts.begin(), parts.end(), [&](const Part& part) {
+      return std::find(old.begin(), old.end(), part.file) != old.end();
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 uint64_t weight_bytes_of(const format::Record& model) {
   const std::span<const format::Record> buffers = model.children("buffers");
   uint64_t bytes = 0;
@@ -77,10 +88,13 @@ WrittenParts write_parts(const Source& source, const std::vector<Part>& parts, P
   }
   const format::Connections connections = connections_of(source.graph(), parts, source.file);
   const std::string stem = std::filesystem::path(source.file).stem();
+  staging.withdraw(stem + ".conn.json");
+  staging.withdraw(stem + ".conn.ini");
+  if (is_package_of_any(folder, parts)) staging.withdraw(format::kManifestPath);
   staging.add(stem + ".conn.json", to_json(connections));
   staging.add(stem + ".conn.ini", to_ini(connections));
   if (packaging == Packaging::kPackage) {
-    staging.add("metadata/MANIFEST", to_json(manifest_for(source, parts)));
+    staging.add(format::kManifestPath, to_json(manifest_for(source, parts)));
   }
   written.files = staging.commit();
   return written;

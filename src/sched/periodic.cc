@@ -4,17 +4,16 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "base/core_shares.h"
+#include "sched/simulator.h"
 
 namespace triga::sched {
 namespace {
 
-constexpr double kNever = std::numeric_limits<double>::infinity();
 /// Enough for a backlog to build up, and for the periods to drift against each other.
 constexpr double kSimulatedPeriods = 20;
 /// Of the most frequent task, unless one period of the slowest takes more. It bounds the work.

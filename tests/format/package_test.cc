@@ -78,7 +78,7 @@ TEST_F(Packages, TakesTheManifestsThatOneTakes) {
                                  R"("configs": null, "pkg-inputs": null, "model-connect": null)",
                                  "// a \" quote\n \"a\": \"\\\",]\", /* , */ "}) {
     EXPECT_EQ(with_manifest(R"(/**/{"models": ["b.tflite"], )" + rest + "}"), "accepted") << rest;
-    EXPECT_TRUE(read_manifest(package_).configs.empty());
+    EXPECT_TRUE(format::read_manifest(package_).configs.empty());
   }
   EXPECT_THAT(with_manifest(R"({"models": ["b.tflite"],,})"), HasSubstr("parse error"));
 }

@@ -4,6 +4,9 @@ namespace triga::plan {
 namespace {
 
 using enum ir::OpKind;
+using explain::to_dot;
+using explain::to_json;
+using explain::to_text;
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::FieldsAre;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "plan/fake_backends.h"
+#include "plan/pins.h"
 #include "plan/validation.h"
 #include "triga/error.h"
 

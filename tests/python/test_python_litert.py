@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter as Theirs
-from small_models import accumulator, arithmetic, count_up, echo
+from ai_edge_litert.schema_py_generated import TensorMapT
+from small_models import Graph, Model, accumulator, arithmetic, count_down, count_up, echo
 
 from triga.litert import Interpreter as Ours
 
@@ -103,9 +104,70 @@ def shape_from_data(kind):
         yield interpreter.get_tensor(1), interpreter.get_output_details()
 
 
-@pytest.mark.parametrize("script", [resize, signatures, state, in_place, shape_from_data])
+def set_state(kind):
+    interpreter = ready(kind, accumulator())
+    interpreter.set_tensor(1, np.float32([[10, 20]]))
+    for reallocate in (False, False, True):
+        if reallocate:
+            interpreter.resize_tensor_input(2, [5])  # An output.
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(0, np.float32([[1, 2]]))
+        interpreter.invoke()
+        yield interpreter.get_tensor(1), interpreter.get_tensor(2)
+
+
+def two_names(kind):
+    graph = Graph(Model())
+    x, y = (graph.tensor(name, [2, 3]) for name in "xy")
+    graph.op("NEG", [x], [y])
+    model = graph.finish([x], [y], "negate")
+    model.tree.signatureDefs[0].outputs.append(TensorMapT(name="also", tensorIndex=y))
+    interpreter = kind(model_content=model.content())
+    yield interpreter.get_signature_list(), interpreter.get_signature_runner()(X=X)
+
+
+def subgraphs(kind):
+    interpreter = ready(kind, count_down())
+    yield interpreter.num_subgraphs(), interpreter.get_tensor_details(2)
+
+
+def all_tensors(kind):
+    graph = Graph(Model())
+    x, y, z = (graph.tensor(name, [2, 3]) for name in "xyz")
+    graph.op("ADD", [x, graph.constant([1, 2, 3], "float32")], [y])
+    graph.op("NEG", [y], [z])
+    content = graph.finish([x], [z]).content()
+    interpreter = kind(model_content=content, experimental_preserve_all_tensors=True)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(x, X)
+    interpreter.invoke()
+    yield interpreter.get_output_details(), [interpreter.get_tensor(index) for index in range(4)]
+
+
+SCRIPTS = [resize, signatures, state, in_place, shape_from_data]
+SCRIPTS += [set_state, two_names, subgraphs, all_tensors]
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental_preserve_all_tensors")
+@pytest.mark.parametrize("script", SCRIPTS)
 def test_scripts(script):
     compare(script)
+
+
+def lengths(kind, path):
+    interpreter = kind(str(path))
+    (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+    for length in (3, 5, 3, 3):
+        shape = np.where(source["shape_signature"] < 0, length, source["shape"])
+        interpreter.resize_tensor_input(source["index"], shape)
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(source["index"], np.ones(shape, np.float32))
+        interpreter.invoke()
+        yield interpreter.get_tensor(result["index"])
+
+
+def test_a_resize_zeroes_the_state(shared):
+    compare(lengths, shared / "cases" / "lstm_of_free_length.tflite")
 
 
 def invoke_after_resize(kind):

@@ -2,12 +2,13 @@
 
 from triga.litert.interpreter import Interpreter
 
-Errors are of the classes that LiteRT raises. Only inputs and outputs can be read and written.
+Errors are of the classes that LiteRT raises. Inputs, outputs and variables can be read.
 """
 
 import enum
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,14 @@ def _details(info: TensorInfo) -> Details:
 
 def _by_signature_name(infos: Sequence[TensorInfo]) -> dict[str, int]:
     """The positions of those that the signature names, in the order that LiteRT lists them."""
-    return dict(sorted((i.signature_name, at) for at, i in enumerate(infos) if i.signature_name))
+    pairs = ((name, at) for at, i in enumerate(infos) for name in (i.signature_name, *i.aliases))
+    return dict(sorted(pair for pair in pairs if pair[0]))
+
+
+def _zero_variables(session: Session, key: str, variables: Sequence[TensorInfo]) -> None:
+    """LiteRT does so whenever it allocates tensors anew. Resource variables keep their values."""
+    for info in variables:
+        session.variable(info.index, signature=key).fill(next(iter(info.zero_points), 0))
 
 
 class SignatureRunner:
@@ -68,6 +76,7 @@ class SignatureRunner:
         self._infos = self._session.inputs(signature_key)
         self._inputs = _by_signature_name(self._infos)
         self._outputs = _by_signature_name(self._session.outputs(signature_key))
+        self._variables = [i for i in self._session.model.tensors(signature_key) if i.is_variable]
 
     def __call__(self, **inputs: ArrayLike) -> dict[str, Array]:
         if inputs.keys() != self._inputs.keys():
@@ -80,6 +89,10 @@ class SignatureRunner:
             else np.zeros(info.shape, info.dtype)
             for info in self._infos
         ]
+        if self._variables:
+            before = [info.shape for info in self._session.inputs(self._key)]
+            if before != [array.shape for array in arrays]:
+                _zero_variables(self._session, self._key, self._variables)
         results = self._session._native.run(self._key, arrays, {}, None)
         return {name: results[position] for name, position in self._outputs.items()}
 
@@ -118,6 +131,9 @@ class Interpreter:
             warnings.warn("Triga ignores LiteRT's delegates", RuntimeWarning, stacklevel=2)
         try:
             model = Model(source)
+            self._output_count = len(model.outputs())
+            if experimental_preserve_all_tensors:
+                model = Model(source, output_all_tensors=True)
         except FileError as error:
             raise InvalidArgumentError(str(error)) from error
         plain = experimental_op_resolver_type.name == "BUILTIN_REF"
@@ -129,7 +145,15 @@ class Interpreter:
         # By tensor index. The session reads the inputs where they lie, and a run replaces the
         # outputs, so an array that `tensor` has given out never points to freed memory.
         self._arrays: dict[int, Array] = {}
+        self._was_allocated = False
         self._allocated = False
+
+    @cached_property
+    def _tensors(self) -> list[list[TensorInfo]]:
+        return self.session.model.subgraphs()
+
+    def num_subgraphs(self) -> int:
+        return len(self._tensors)
 
     def allocate_tensors(self) -> None:
         for position, info in enumerate(self._inputs):
@@ -141,25 +165,29 @@ class Interpreter:
         for info in [*self.session.outputs(), *self._inputs]:
             if info.index not in self._arrays or self._arrays[info.index].shape != info.shape:
                 self._arrays[info.index] = np.zeros(info.shape, info.dtype)
-        self._allocated = True
+        if self._was_allocated and not self._allocated:
+            _zero_variables(self.session, "", [i for i in self._tensors[0] if i.is_variable])
+        self._allocated = self._was_allocated = True
 
     def resize_tensor_input(
         self, input_index: int, tensor_size: ArrayLike, strict: bool = False
     ) -> None:
-        position = self._input_position(input_index)
-        info, shape = self._inputs[position], tuple(np.array(tensor_size, np.int32).tolist())
+        """Any other tensor may be resized too, and `allocate_tensors` then infers its shape."""
+        info, shape = self._info(input_index), tuple(np.array(tensor_size, np.int32).tolist())
         if strict and not fits(shape, info.declared_shape):
-            raise Error(f"input '{info.name}' is declared {info.declared_shape}, not {shape}")
-        self.session.resize_input(position, shape)
-        self._inputs[position] = self.session.inputs()[position]
+            raise Error(f"tensor '{info.name}' is declared {info.declared_shape}, not {shape}")
+        for position, given in enumerate(self._inputs):
+            if given.index == input_index:
+                self.session.resize_input(position, shape)
+                self._inputs[position] = self.session.inputs()[position]
         self._allocated = self._allocated and shape == info.shape
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        info = self._inputs[self._input_position(tensor_index)]
+        info = self._info(tensor_index)
         array = np.asarray(value)
         if array.dtype.type != info.dtype.type or array.shape != info.shape:
             raise InvalidArgumentError(
-                f"input '{info.name}' is {info.type}{list(info.shape)}, "
+                f"tensor '{info.name}' is {info.type}{list(info.shape)}, "
                 f"not {array.dtype}{list(array.shape)}"
             )
         np.copyto(self._array(tensor_index), array)
@@ -172,7 +200,8 @@ class Interpreter:
         self._arrays.update(zip(self._output_indices, results, strict=True))
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        self._check_subgraph(subgraph_index)
+        if subgraph_index != 0:
+            raise InvalidArgumentError("only the tensors of subgraph 0 can be read")
         return self._array(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
@@ -186,12 +215,14 @@ class Interpreter:
         return [_details(info) for info in self._inputs]
 
     def get_output_details(self) -> list[Details]:
-        return [_details(info) for info in self.session.outputs()]
+        return [_details(info) for info in self.session.outputs()[: self._output_count]]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
-        self._check_subgraph(subgraph_index)
-        current = {info.index: info for info in [*self.session.outputs(), *self._inputs]}
-        infos = [current.get(info.index, info) for info in self.session.model.tensors()]
+        if not 0 <= subgraph_index < self.num_subgraphs():
+            raise InvalidArgumentError(f"there is no subgraph {subgraph_index}")
+        ports = [*self.session.outputs(), *self._inputs] if subgraph_index == 0 else []
+        current = {info.index: info for info in ports}
+        infos = [current.get(info.index, info) for info in self._tensors[subgraph_index]]
         return [_details(info) for info in infos if info.type != "opaque"]
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
@@ -210,20 +241,22 @@ class Interpreter:
             raise InvalidArgumentError(f"name one of the model's {len(keys)} signatures: {keys}")
         return SignatureRunner(self, keys[0] if signature_key is None else signature_key)
 
-    def _input_position(self, tensor_index: int) -> int:
-        for position, info in enumerate(self._inputs):
+    def _info(self, tensor_index: int) -> TensorInfo:
+        for info in self._inputs:
             if info.index == tensor_index:
-                return position
-        raise InvalidArgumentError(f"tensor {tensor_index} is not an input")
+                return info
+        if not 0 <= tensor_index < len(self._tensors[0]):
+            raise InvalidArgumentError(f"there is no tensor {tensor_index}")
+        outputs = (info for info in self.session.outputs() if info.index == tensor_index)
+        return next(outputs, self._tensors[0][tensor_index])
 
     def _array(self, tensor_index: int) -> Array:
         if not self._allocated:
             raise InvalidArgumentError("tensors are unallocated: call allocate_tensors() first")
-        if int(tensor_index) not in self._arrays:
-            raise InvalidArgumentError(f"tensor {tensor_index} is neither an input nor an output")
-        return self._arrays[int(tensor_index)]
-
-    @staticmethod
-    def _check_subgraph(index: int) -> None:
-        if index != 0:
-            raise InvalidArgumentError(f"subgraph {index} is reached only through its signature")
+        if int(tensor_index) in self._arrays:
+            return self._arrays[int(tensor_index)]
+        if self._info(tensor_index).is_variable:
+            return self.session.variable(int(tensor_index))
+        raise InvalidArgumentError(
+            f"tensor {tensor_index} is kept only with experimental_preserve_all_tensors=True"
+        )

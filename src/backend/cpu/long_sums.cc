@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kLongSumsName = "long_sums";
 constexpr int kBlockChannels = 64;
-constexpr int kBlockPixels = 8 * simd::kWideDotRows;
+constexpr int kPixelsPerPass = 8 * simd::kWideDotRows;
 
 /// A matrix product is a convolution of images of one pixel.
 struct LongProduct {
@@ -35,7 +35,7 @@ struct LongProduct {
   int padded_depth() const { return round_up(depth(), simd::kWideDepthGranule); }
   int64_t pixels() const { return int64_t{window.batch} * window.y.output * window.x.output; }
   int channel_blocks() const { return window.groups * ceil_div(group_channels(), kBlockChannels); }
-  int64_t blocks() const { return ceil_div(pixels(), kBlockPixels) * channel_blocks(); }
+  int64_t blocks() const { return ceil_div(pixels(), kPixelsPerPass) * channel_blocks(); }
 };
 
 std::optional<LongProduct> long_product_of(const ir::Graph& graph, const ir::Op& op) {
@@ -179,8 +179,8 @@ class LongSumKernel : public backend::Kernel {
                        .column_count = round_up(channels, 2),
                        .depth = depth,
                        .sums = sums};
-    int64_t pixel = block / product_.channel_blocks() * kBlockPixels;
-    for (const int64_t end = std::min(pixel + kBlockPixels, product_.pixels()); pixel < end;
+    int64_t pixel = block / product_.channel_blocks() * kPixelsPerPass;
+    for (const int64_t end = std::min(pixel + kPixelsPerPass, product_.pixels()); pixel < end;
          pixel += job.row_count) {
       job.row_count = static_cast<int>(std::min<int64_t>(simd::kWideDotRows, end - pixel));
       for (int row = 0; row < job.row_count; ++row) {

@@ -1,5 +1,7 @@
 #include "passes/canonical/editor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 

@@ -127,6 +127,14 @@ Net::Id Net::known(Id tensor, Bytes bytes) {
   return tensor;
 }
 
+void Net::edit(Id tensor, const std::function<double(int64_t, double)>& change) {
+  ir::Tensor& edited = builder_.graph().tensors[tensor];
+  std::vector<double> values = stored_values(edited, values_[tensor]);
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = change(i, values[i]);
+  values_[tensor] = store(edited.type, values);
+  if (edited.is_constant()) edited.constant = ir::Constant(values_[tensor]);
+}
+
 Net::Id Net::input_of(DataType type, const ir::Shape& shape, double low, double high) {
   // Shifted, so that zero points differ.
   const double shift =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <vector>
 
@@ -82,6 +83,8 @@ class Net {
   Id integers(const ir::Shape& shape, const std::vector<int32_t>& values);
   /// Weights that keep a sum of `depth` products about as large as its inputs.
   Id weights(const ir::Shape& shape, int channel_axis, int64_t depth);
+  /// Replaces the stored values of an input or constant that nothing reads yet.
+  void edit(Id tensor, const std::function<double(int64_t index, double stored)>& change);
 
   /// An operator that computes, so that its result gets a quantization of its own.
   Id op(ir::OpKind kind, std::vector<Id> inputs, ir::Attributes attributes = {});

@@ -123,7 +123,6 @@ struct BlockDot {
 constexpr int kTileRows = BlockDot::kRows;
 static_assert(kTileRows <= kMostBlockRows);
 constexpr int kBlockBytes = kBlockWords * kVectorBytes;
-constexpr int kLineBytes = 64;
 
 TRIGA_INLINE F32 load_halves(const std::byte* from) {
 #if defined(__AVX512F__)

@@ -23,7 +23,6 @@ constexpr int kGroup = 4;
 constexpr int kWeightOffset = 128;
 /// 255 times this is the most that 16 bits hold.
 constexpr int kLargestPair = 128;
-constexpr int kLineBytes = 64;
 /// Tiles' worth of outliers that are allowed before the rate counts, so that a few odd pixels at
 /// the start do not decide for all.
 constexpr int kTilesOfCredit = 3;

@@ -6,7 +6,7 @@ namespace {
 constexpr int kMostVectors = kTilePixels * kTileVectors >= 16 ? kSparseVectors : 3;
 constexpr int kPrefetchBytes = 1024;
 /// From one transposed channel to the next.
-constexpr ptrdiff_t kLineBytes = kSparseVectors * kVectorBytes;
+constexpr ptrdiff_t kChannelBytes = kSparseVectors * kVectorBytes;
 
 TRIGA_INLINE void transpose(F32 (&x)[kLanes][1]) {
   TRIGA_UNROLL
@@ -41,8 +41,8 @@ void gather(const Block& block, Span channels, std::byte* lines) {
         x[i][0] = load_first(block.inputs[first + i] + channel * sizeof(float), count);
       });
       transpose(x);
-      std::byte* to = lines + (channel - channels.begin) * kLineBytes + first * sizeof(float);
-      each<kLanes, 1>([&](int i, int) TRIGA_LAMBDA { store(to + i * kLineBytes, x[i][0]); });
+      std::byte* to = lines + (channel - channels.begin) * kChannelBytes + first * sizeof(float);
+      each<kLanes, 1>([&](int i, int) TRIGA_LAMBDA { store(to + i * kChannelBytes, x[i][0]); });
     }
   }
 }
@@ -54,7 +54,7 @@ void multiply(const SparseGroup* group, const SparseGroup* end, const float* bia
   for (; group != end; ++group) {
     F32 sums[kSparseGroup][V];
     const auto place = [&](int c, int v) TRIGA_LAMBDA {
-      return totals + group->columns[c] * kLineBytes + v * kVectorBytes;
+      return totals + group->columns[c] * kChannelBytes + v * kVectorBytes;
     };
     if (bias != nullptr) {
       each<kSparseGroup, V>([&](int c, int v)
@@ -86,9 +86,9 @@ void scatter(const SparseGemm& job, const Block& block, Span columns, const std:
     const int held = smaller(kLanes, block.count - first);
     for (int column = columns.begin; column < columns.end; column += kLanes) {
       const int count = smaller(kLanes, columns.end - column);
-      const std::byte* from = totals + column * kLineBytes + first * sizeof(float);
+      const std::byte* from = totals + column * kChannelBytes + first * sizeof(float);
       F32 x[kLanes][1];
-      each<kLanes, 1>([&](int i, int) TRIGA_LAMBDA { x[i][0] = load(from + i * kLineBytes); });
+      each<kLanes, 1>([&](int i, int) TRIGA_LAMBDA { x[i][0] = load(from + i * kChannelBytes); });
       transpose(x);
       if (held == kLanes && pixels[0].run == pixels[kLanes - 1].run) {
         finish(x, job.epilogue, pixels[0].run->to, pixels[0].index, column, count);
@@ -105,7 +105,7 @@ void scatter(const SparseGemm& job, const Block& block, Span columns, const std:
 }
 
 void run_block(const SparseGemm& job, const Block& block) {
-  std::byte* const totals = job.work + kSparseChunk * kLineBytes;
+  std::byte* const totals = job.work + kSparseChunk * kChannelBytes;
   const SparseGroup* groups = job.groups;
   for (int first = 0; first < job.depth; first += kSparseChunk, groups += job.chunk_groups) {
     gather(block, {first, smaller(first + kSparseChunk, job.depth)}, job.work);

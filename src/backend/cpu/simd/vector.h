@@ -15,6 +15,8 @@
 namespace triga::cpu::simd::TRIGA_SIMD {
 
 inline constexpr int kVectorBytes = 4 * kLanes;
+/// Of a cache.
+inline constexpr int kLineBytes = 64;
 
 using F32 = float __attribute__((vector_size(kVectorBytes)));
 using I32 = int32_t __attribute__((vector_size(kVectorBytes)));

@@ -285,7 +285,6 @@ void multiply(const Gemm& job) {
   constexpr ptrdiff_t kBlockBytes = 12 << 10;
   constexpr int kLeastBlockTiles = 4;
   constexpr int kStepsPerPrefetch = 4;
-  constexpr ptrdiff_t kLineBytes = 64;
   const ptrdiff_t stride = job.vector_stride;
   const int vectors = (job.columns.end - job.columns.begin + kLanes - 1) / kLanes;
   const int panels = (vectors + kNeonTileVectors - 1) / kNeonTileVectors;
