@@ -12,6 +12,9 @@ MatrixProduct fully_connected_product(const Node& node) {
   const Shape& input = node.shape();
   const Shape& weights = require_rank(node, 1, 2, "the weights");
   const int depth = weights[1];
+  if (depth == 0 && input.rank() > 0 && input.back() == 0) {
+    return {input.elements(0, input.rank() - 1), 0, weights[0], false, true};
+  }
   require(depth > 0 && input.elements() % depth == 0 &&
               (!node.flag("keep_num_dims") || input.back() == depth),
           "input {} does not suit weights {}", input, weights);

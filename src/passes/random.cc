@@ -13,9 +13,12 @@ bool is_random(const ir::Op& op) {
          op.kind == ir::OpKind::kMultinomial;
 }
 
-bool is_unseeded(const ir::Op& op) {
-  return op.attributes.integer("seed") == 0 && op.attributes.integer("seed2") == 0;
+/// LiteRT keeps 32 bits of each.
+int64_t seed_of(const ir::Op& op, std::string_view name) {
+  return static_cast<int32_t>(op.attributes.integer(name));
 }
+
+bool is_unseeded(const ir::Op& op) { return seed_of(op, "seed") == 0 && seed_of(op, "seed2") == 0; }
 
 ir::Constant pair_of_seeds(int64_t first, int64_t second) {
   return ir::Constant(Bytes::copy_of<int64_t>(std::array{first, second}));
@@ -29,12 +32,11 @@ void add_random_states(ir::Module& module) {
   for (ir::Graph& graph : module.graphs) {
     for (ir::Op& op : graph.ops) {
       if (!is_random(op) || ir::is_known(op)) continue;
-      const int64_t second = is_unseeded(op) ? unseeded++ : op.attributes.integer("seed2");
-      op.inputs.push_back(
-          graph.add({.name = "seeds",
-                     .type = DataType::kInt64,
-                     .shape = {2},
-                     .constant = pair_of_seeds(op.attributes.integer("seed"), second)}));
+      const int64_t second = is_unseeded(op) ? unseeded++ : seed_of(op, "seed2");
+      op.inputs.push_back(graph.add({.name = "seeds",
+                                     .type = DataType::kInt64,
+                                     .shape = {2},
+                                     .constant = pair_of_seeds(seed_of(op, "seed"), second)}));
       op.inputs.push_back(
           graph.add({.name = "numbers drawn", .type = DataType::kInt64, .is_variable = true}));
     }

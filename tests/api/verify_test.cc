@@ -54,6 +54,7 @@ TEST(VerifyMargins, OfAHybridProductAreHalfAStepOfEachTerm) {
 
 TEST(VerifyMargins, OfAnIntegerLstmAreNothing) {
   Net net(DataType::kInt8, 1);
+  net.store_weights_as({DataType::kInt8, false});
   net.lstm(ir::OpKind::kLstm, net.input({1, 4}), 1, 4, {});
   EXPECT_TRUE(objects_to(
       net, [](size_t i, double value) { return i == 0 ? value + (value > 0 ? -1 : 1) : value; }));

@@ -54,7 +54,7 @@ def test_raw_bytes_that_start_like_an_image(run, save):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("x.npy", npy(VALUES.astype("f8")), "expected float32[2,3,4], but the file holds float64"),
+        ("x.npy", npy(VALUES.astype("i4")), "expected float32[2,3,4], but the file holds int32"),
         ("x.npy", npy(VALUES.reshape(4, 3, 2)), "holds float32[4,3,2]"),
         ("x.npy", npy(VALUES)[:-1], "takes 96 bytes, and the file has 95"),
         ("x.npy", npy(VALUES)[:40], "header is cut short"),

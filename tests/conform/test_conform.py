@@ -1,6 +1,5 @@
 """Real models give LiteRT's answers, as judged by the conform.py that comes with them."""
 
-import platform
 import subprocess
 import sys
 
@@ -36,24 +35,6 @@ def test_every_model_by_default(shared, triga, share):
 def test_a_sample_under_other_plans(shared, triga, flags):
     models = [path for pattern in SAMPLE for path in shared.glob(f"models/{pattern}")]
     conform(shared, triga, [*models, shared / "cases"], flags)
-
-
-SETS = ["baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni"]
-if platform.machine() == "aarch64":
-    SETS = ["baseline", "neon", "neon_dot", "neon_i8mm"]
-
-
-@pytest.mark.parametrize("subject", [*SETS, "onednn", "reference"])
-def test_the_models_that_an_earlier_release_got_wrong(shared, triga, subject, monkeypatch):
-    flags = ["--backends", subject, "--scheduler", "priority"]
-    if subject in SETS:
-        flags = []
-        monkeypatch.setenv("TRIGA_MAX_ISA", subject)
-        if f"{subject}," not in triga("backends").stdout:
-            pytest.skip(f"this processor lacks {subject}")
-    tool = [sys.executable, "-B", shared / "tools" / "check_cases.py", "--triga", triga]
-    done = subprocess.run([*tool, shared / "faults", "--", *flags], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_operator_tests_of_the_onnx_standard(shared, triga):

@@ -12,7 +12,8 @@ class Slices:
     def __init__(self, g):
         self.operand = g.shape(1, 3)
         axes = range(len(self.operand))
-        self.collapsed = [axis for axis in axes if g.coin()]
+        # LiteRT crashes if all are.
+        self.collapsed = [axis for axis in axes if g.coin()][: len(axes) - 1]
         self.sizes = [1 if a in self.collapsed else g.between(1, self.operand[a]) for a in axes]
         self.started = [int(a) for a in g.rng.permutation(len(axes))[: g.between(1, len(axes))]]
         batch = g.shape(1, 2)
@@ -32,7 +33,7 @@ def stablehlo_gather(g, op, kind):
     g.op(
         op,
         [g.input(kind, slices.operand), indices],
-        g.tensor(kind),
+        g.tensor(kind, slices.joined),
         offset_dims=slices.window_axes,
         collapsed_slice_dims=slices.collapsed,
         start_index_map=slices.started,

@@ -9,7 +9,7 @@ from recipes import recipe
 
 
 def seeds(g):
-    return {"seed": g.pick(0, 7, -3, 2**40 + 1), "seed2": g.pick(1, 2**35)}
+    return {"seed": g.pick(0, 7, -3, 2**40 + 1), "seed2": g.pick(1, 2**35 + 5)}
 
 
 @recipe("RANDOM_STANDARD_NORMAL RANDOM_UNIFORM", ["float32"])
@@ -55,7 +55,7 @@ def hash_tables(g, op, kind):
         return
     wanted = g.input(kind, g.shape(1, 2))
     found = g.op(op, [there, wanted, strings(g, [g.pick("", "n1")])], g.tensor("string"))
-    g.op(op, [table(g, -2, "string", kind), found, g.constant([-1], kind)], g.tensor(kind))
+    g.op(op, [table(g, -2, "string", kind), found, g.constant([1], kind)], g.tensor(kind))
 
 
 @recipe("HASHTABLE_LOOKUP", ["float32", "int32"])

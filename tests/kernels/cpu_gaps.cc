@@ -28,6 +28,9 @@ std::string_view excuse_for_cpu(ir::OpKind kind) {
                        kMatrixSetDiag, kReduceWindow, kReverseSequence, kReal, kImag}))
     return "converters rewrite it, or it is a small part of the few models that have it";
   if (kind == kBidirectionalSequenceLstm) return "only the usual LSTM has a kernel";
+  if (is_one_of(kind, {kStablehloGather, kStablehloPad}))
+    return "converters write its common forms as GATHER and PAD";
+  if (kind == kHashtableLookup) return "each key is a search, which vectors do not speed up";
   if (kind == kEinsum) return "converters write it as transposes and BATCH_MATMUL";
   return {};
 }
@@ -51,7 +54,8 @@ std::string_view excuse_for_cpu(const ir::Graph& graph, const ir::Op& op) {
     return "LiteRT's coarse int16 tables are followed to the bit";
   if (op.kind == kDequantize && graph.input(op).type == DataType::kInt32)
     return "only biases are quantized to int32, and they are folded away";
-  if (op.kind == kResizeBilinear && graph.input(op).type == DataType::kInt32)
+  if (is_one_of(op.kind, {kAveragePool2D, kMaxPool2D, kResizeBilinear}) &&
+      graph.input(op).type == DataType::kInt32)
     return "float32 does not hold every int32";
   return {};
 }

@@ -59,6 +59,25 @@ void add_single_elements(Cases& cases) {
   });
 }
 
+/// A clamp becomes part of whichever stage makes its input.
+void add_clamps(Cases& cases) {
+  cases.add("a clamp after each kind of stage", 2, [](Net& net) {
+    const auto image = [&] { return net.input({1, 6, 8, 12}); };
+    const Id joined = net.move(kConcatenation, {image(), image()}, {{"axis", 3}});
+    const Id sliced =
+        net.move(kSlice, {image(), net.integers({0, 0, 0, 2}), net.integers({1, 6, 8, 8})});
+    for (const Id made :
+         {joined, sliced, net.pool(kMaxPool2D, image(), {.size = 5}),
+          net.move(kResizeNearestNeighbor, {image(), net.integers({12, 16})}),
+          net.move(kDepthToSpace, {image()}, {{"block_size", 2}}),
+          net.transpose_conv(image(), {.channels = 4, .size = 2, .stride = 2}),
+          net.reduce(kSum, image(), {3}), net.op(kRmsNorm, {image(), net.constant({12})}),
+          net.op(kBatchMatmul, {image(), net.input({1, 6, 12, 5})})}) {
+      net.op(net.one_of({kRelu, kReluN1To1}), {made});
+    }
+  });
+}
+
 /// An image with one value that must reach only the results whose windows hold it.
 Id image_with_a_flaw(Net& net, int channels) {
   const Id x = net.input({1, 13, 18, channels});
@@ -134,6 +153,7 @@ void add_long_sums(Cases& cases) {
 void edge_cases(Cases& cases) {
   add_empty_inputs(cases);
   add_single_elements(cases);
+  if (cases.is_float()) add_clamps(cases);
   if (cases.is_float()) add_flaws(cases);
   if (cases.type() == DataType::kInt16) add_long_sums(cases);
 }

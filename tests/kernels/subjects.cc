@@ -15,7 +15,7 @@ namespace {
 bool is_ordinary_layer(const ir::Graph& graph, const ir::Op& op) {
   using enum ir::OpKind;
   return (op.kind == kConv2D || op.kind == kDepthwiseConv2D || op.kind == kFullyConnected) &&
-         graph.input(op, 1).is_constant() && graph.input(op, 1).type == graph.input(op).type &&
+         graph.input(op).shape.elements() > 0 && graph.input(op, 1).is_constant() && graph.input(op, 1).type == graph.input(op).type &&
          ir::fused_activation(op) < ir::Activation::kTanh;
 }
 
@@ -67,6 +67,7 @@ bool is_gpu_duty(const ir::Graph& graph, const ir::Op& op) {
   return std::count(std::begin(kKinds), std::end(kKinds), op.kind) > 0 &&
          std::all_of(op.inputs.begin(), op.inputs.end(), is_plain) && is_plain(op.outputs[0]) &&
          ir::fused_activation(op) < ir::Activation::kTanh &&
+         (op.kind != kSoftmax || op.attributes.real("beta") > 0) &&
          (op.kind != kDepthwiseConv2D || is_ordinary_layer(graph, op));
 }
 

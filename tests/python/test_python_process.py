@@ -107,13 +107,14 @@ needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="ne
 
 
 @needs_two_cpus
-def test_a_first_session_on_a_pinned_thread_narrows_no_other(demo_model):
-    program = f"""
+def test_a_first_session_on_a_pinned_thread_narrows_no_other():
+    program = """
         import json
+        from small_models import arithmetic
 
         def threads():
-            session = triga.Session(r"{demo_model}")
-            session.resize_input(0, [64, 28, 28, 1])
+            session = triga.Session(arithmetic(), signature="negate")
+            session.resize_input(0, [1000000, 3])
             return json.loads(session.explain("json"))["threads"]
 
         cpus = os.sched_getaffinity(0)

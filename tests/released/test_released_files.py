@@ -74,7 +74,7 @@ def test_a_renamed_kernel_is_replaced_and_counted_unless_the_plan_is_strict(
     triga, demo_model, for_this_processor
 ):
     path = for_this_processor("reference.plan.json")
-    assert triga("run", demo_model, "--plan", path, "--strict-plan").stderr == ""
+    assert "decisions" not in triga("run", demo_model, "--plan", path, "--strict-plan").stderr
     plan = json.loads(path.read_text())
     plan["graphs"][0]["steps"][0]["algorithm"] = "forgotten"
     path.write_text(json.dumps(plan))

@@ -86,9 +86,12 @@ ir::OpId next_member(const ir::Topology& topology, const std::vector<ir::OpId>& 
   return latest;
 }
 
-/// The input that the output can replace: one that only the last stage reads, pixel for pixel.
-std::optional<int> replaceable_input(const Chain& chain, const backend::Offer& offer) {
+/// The input that the output can replace: one that only the last stage reads, pixel for pixel. Of
+/// two, it is not the caller's, which may seldom be written.
+std::optional<int> replaceable_input(const Chain& chain, const ir::Topology& topology,
+                                     const backend::Offer& offer) {
   const Stage& last = *chain.stages.back();
+  std::optional<int> found;
   for (const ValueId id : {last.other, last.input}) {
     if (id == kNoValue || !last.can_overwrite(id)) continue;
     const Value& value = chain[id];
@@ -102,10 +105,12 @@ std::optional<int> replaceable_input(const Chain& chain, const backend::Offer& o
         value.pitch == chain.result().pitch &&
         std::none_of(chain.values.begin(), chain.values.end(), is_alias) &&
         std::none_of(chain.stages.begin(), chain.stages.end(), reads)) {
-      return backend::input_index(offer, value.tensor);
+      if (topology.producer(value.tensor) != ir::kNoOp)
+        return backend::input_index(offer, value.tensor);
+      if (!found) found = backend::input_index(offer, value.tensor);
     }
   }
-  return {};
+  return found;
 }
 
 /// The direct form, the sparse one, and each of Winograd's for a set whose one heavy operator has
@@ -128,9 +133,10 @@ std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& gr
 }
 
 /// Returns the bytes of weights in the set, or nothing if it makes no chain.
-std::optional<double> offer_set(const Machine& machine, const ir::Graph& graph,
+std::optional<double> offer_set(const Machine& machine, const ir::Topology& topology,
                                 const std::vector<ir::OpId>& ops,
                                 std::vector<backend::Offer>& offers) {
+  const ir::Graph& graph = topology.graph();
   const auto is_too_long = [&](ir::OpId op) { return has_long_sums(graph, graph.ops[op]); };
   if (std::any_of(ops.begin(), ops.end(), is_too_long)) return {};
   std::optional<double> weight_bytes;
@@ -143,7 +149,7 @@ std::optional<double> offer_set(const Machine& machine, const ir::Graph& graph,
     offer.estimate_us = schedule->estimate_us;
     offer.max_threads = schedule->max_threads;
     offer.thread_scratch = schedule->scratch_bytes;
-    offer.overwrites = replaceable_input(*chain, offer);
+    offer.overwrites = replaceable_input(*chain, topology, offer);
     if (!weight_bytes) weight_bytes = schedule->weight_bytes;
   }
   return weight_bytes;
@@ -179,8 +185,7 @@ void offer_with_parts(const Machine& machine, const ir::Topology& topology,
       if (next == ir::kNoOp) break;
       ops.insert(std::lower_bound(ops.begin(), ops.end(), next), next);
     }
-    if (ops.size() > std::exchange(offered, ops.size()))
-      offer_set(machine, topology.graph(), ops, offers);
+    if (ops.size() > std::exchange(offered, ops.size())) offer_set(machine, topology, ops, offers);
   }
 }
 
@@ -192,7 +197,7 @@ void offer_chains(const Machine& machine, const ir::Topology& topology, ir::OpId
   if (graph.ops[last].kind == ir::OpKind::kConcatenation)
     return offer_with_parts(machine, topology, ops, offers);
   if (role_of(graph.ops[last].kind) == Role::kMover) return;
-  double weight_bytes = offer_set(machine, graph, ops, offers).value_or(0);
+  double weight_bytes = offer_set(machine, topology, ops, offers).value_or(0);
   int heavy = role_of(graph.ops[last].kind) == Role::kHeavy ? 1 : 0;
   const bool is_cut_short = continues(topology, graph.ops[last]);
 
@@ -206,7 +211,7 @@ void offer_chains(const Machine& machine, const ir::Topology& topology, ir::OpId
     const bool is_heavy = role_of(op.kind) == Role::kHeavy;
     const bool is_mover = role_of(op.kind) == Role::kMover;
     if ((is_mover || (is_heavy && heavy == 0)) && !is_offered)
-      offer_set(machine, graph, ops, offers);
+      offer_set(machine, topology, ops, offers);
     if (is_heavy && heavy > 0 &&
         (is_cut_short || !is_worth_growing(machine, heavy, weight_bytes, graph.output(op))))
       return;
@@ -215,9 +220,9 @@ void offer_chains(const Machine& machine, const ir::Topology& topology, ir::OpId
       return offer_with_parts(machine, topology, ops, offers);
     heavy += is_heavy ? 1 : 0;
     is_offered = is_heavy || is_mover;
-    if (is_offered) weight_bytes = offer_set(machine, graph, ops, offers).value_or(weight_bytes);
+    if (is_offered) weight_bytes = offer_set(machine, topology, ops, offers).value_or(weight_bytes);
   }
-  if (!is_offered) offer_set(machine, graph, ops, offers);
+  if (!is_offered) offer_set(machine, topology, ops, offers);
 }
 
 std::unique_ptr<backend::Kernel> prepare_chain(const Machine& machine, const ir::Graph& graph,

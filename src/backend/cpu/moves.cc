@@ -88,7 +88,7 @@ Moves plan_split(const ir::Graph& graph, const ir::Op& op, Isa isa) {
   ir::Slice slice{.step = {1, 1, 1}};
   for (int output = 0; output < op.outputs.size(); ++output) {
     slice.count = around(shape, axis, graph.output(op, output).shape);
-    moves.push_back({id, output, permute::extract(whole, slice, isa)});
+    if (slice.count[1] > 0) moves.push_back({id, output, permute::extract(whole, slice, isa)});
     slice.begin[1] += slice.count[1];
   }
   return moves;
@@ -258,8 +258,9 @@ Moves plan_cast(const ir::Graph& graph, const ir::Op& op, Isa isa) {
 
 Moves plan_moves(const ir::Graph& graph, const ir::Op& op, Isa isa) {
   using enum ir::OpKind;
-  if (op.outputs.empty() || bits_of(graph.output(op).type) < 8 ||
-      graph.output(op).shape.elements() == 0 ||
+  const auto is_empty = [&](ir::TensorId id) { return graph.tensors[id].shape.elements() == 0; };
+  if (std::all_of(op.outputs.begin(), op.outputs.end(), is_empty) ||
+      bits_of(graph.output(op).type) < 8 ||
       graph.output(op).shape.elements() > INT32_MAX / op.outputs.size()) {
     return {};
   }

@@ -206,8 +206,12 @@ Tolerance own_tolerance(const ir::Graph& graph, const ir::Op& op, const Values& 
     });
     if (only_selects(op.kind) && !rescales) return {};
     // Truncating instead of rounding stays within a step, but is off by a half on average. So may
-    // an average of two be, half of whose results are ties that can go either way.
-    return {1, 0, op.kind == kAveragePool2D ? HUGE_VAL : 0.35};
+    // an average of two be, half of whose results are ties that can go either way, and a
+    // norm that is clamped to [-1, 1] in floats, since 1 is then 127.5 steps.
+    const bool has_ties =
+        op.kind == kAveragePool2D ||
+        (op.kind == kInstanceNorm && ir::fused_activation(op) == ir::Activation::kReluN1To1);
+    return {1, 0, has_ties ? HUGE_VAL : 0.35};
   }
   if (ir::is_integer(output.type) || output.type == DataType::kBool) return {};
   Tolerance tolerance = float_tolerance(graph, op, Operands(graph, op, values), arithmetic);

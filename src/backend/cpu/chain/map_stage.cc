@@ -140,8 +140,11 @@ void MapStage::prepare(const Chain& chain, backend::WeightCache& /*weights*/) {
           source(first),
           other != kNoValue ? source(chain[other]) : simd::Source(),
           {nullptr, result.pitch, output_to(result), kTiesAway / result.scale}};
-  if ((op_ == MapOp::kCopy || op_ == MapOp::kAdd) && result.quantized) {
-    // Counting in the first operand's steps saves a multiplication.
+  // Counting in the first operand's steps saves a multiplication, unless they are vanishingly
+  // small.
+  constexpr float kLeastScale = 1e-20F;
+  if ((op_ == MapOp::kCopy || op_ == MapOp::kAdd) && result.quantized &&
+      first.scale > kLeastScale) {
     job_.to.scale = first.scale / result.scale * kTiesAway;
     job_.b.scale /= std::exchange(job_.a.scale, 1);
   }

@@ -62,6 +62,8 @@ class Stage {
   virtual size_t scratch_bytes(const Chain& /*chain*/, int /*rows*/) const { return 0; }
   virtual void prepare(const Chain& /*chain*/, backend::WeightCache& /*weights*/) {}
 
+  /// Whether it can keep its results within `bounds`.
+  virtual bool takes_bounds() const { return true; }
   /// Whether the output may lie where this operand of the same size does.
   virtual bool can_overwrite(ValueId /*operand*/) const { return false; }
 

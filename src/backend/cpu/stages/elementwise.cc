@@ -96,8 +96,7 @@ FilterStage* filter_behind(Builder& builder, Stage* stage) {
 
 bool absorb_clamp(Builder& builder, const ir::Op& op, ir::Range<float> bounds) {
   Stage* stage = builder.sole_producer(op.inputs[0]);
-  const auto* filter = dynamic_cast<const FilterStage*>(stage);
-  if (stage == nullptr || (filter != nullptr && !filter->takes_bounds())) return false;
+  if (stage == nullptr || !stage->takes_bounds()) return false;
   builder.absorb(*stage, op, bounds);
   return true;
 }

@@ -56,7 +56,7 @@ class FilterStage : public Stage {
 
   bool takes_residual() const { return other == kNoValue && takes_curve(); }
   bool takes_curve() const;
-  bool takes_bounds() const { return after == simd::MapOp::kCopy; }
+  bool takes_bounds() const override { return after == simd::MapOp::kCopy; }
 
   simd::Curve curve = simd::Curve::kNone;
   /// For Curve::kSlope: a constant with one value or one per channel; else `slope` for all.

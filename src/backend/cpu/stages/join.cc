@@ -23,6 +23,7 @@ class JoinStage : public Stage {
 
   std::string name() const override { return "join"; }
   Mixing mixing() const override { return Mixing::kWhole; }
+  bool takes_bounds() const override { return false; }
 
   Cost cost(const Chain& chain) const override {
     // Estimates, for a loop that stores 16 bytes in a cycle.

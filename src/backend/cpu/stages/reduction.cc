@@ -151,6 +151,10 @@ bool lower_reduction(Builder& builder, const ir::Op& op) {
   const simd::Reduction reduction = op.kind == ir::OpKind::kMean  ? simd::Reduction::kMean
                                     : op.kind == ir::OpKind::kSum ? simd::Reduction::kSum
                                                                   : simd::Reduction::kMaximum;
+  // These stages add in one pass in float32, which holds the sum of 512 int16 or 65,536 bytes
+  // exactly. The kernel for any axes adds longer ones in parts.
+  const int64_t longest = input.type == DataType::kInt16 ? 1 << 9 : 1 << 16;
+  if (reduction != simd::Reduction::kMaximum && count > longest) return false;
   if (reduction == simd::Reduction::kMaximum &&
       input.quantization != builder.graph.output(op).quantization)
     return false;

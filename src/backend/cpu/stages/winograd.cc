@@ -272,7 +272,7 @@ bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
     return axis.size == size && axis.stride == 1 && axis.dilation == 1 && axis.output >= tile;
   };
   if (!fits(window.y, form.height, form.tile_height) ||
-      !fits(window.x, form.width, form.tile_width) || window.groups != 1 ||
+      !fits(window.x, form.width, form.tile_width) || window.groups * filter.joined_groups != 1 ||
       window.input_channels < kLeastDepth || filter.numerics == Numerics::kHybrid ||
       filter.numerics == Numerics::kWide) {
     return false;
