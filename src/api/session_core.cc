@@ -75,6 +75,10 @@ void SessionCore::reset_state() {
 
 void SessionCore::prepare() {
   current_->prepare();
+  if (forks_ != fork_generation()) {
+    model_->copy_pinned_constants();
+    forks_ = fork_generation();
+  }
   if (!compiler_.take_news()) return;
   model_->copy_pinned_constants();
   model_->release_pages();

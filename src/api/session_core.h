@@ -84,6 +84,7 @@ class SessionCore {
   std::optional<exec::Tracer> tracer_;
   /// Whether a run has ended since the programs were last made anew.
   bool has_run_ = false;
+  int forks_ = fork_generation();
 };
 
 }  // namespace triga::api

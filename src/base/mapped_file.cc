@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/file_lease.h"
 #include "base/fork.h"
 #include "base/math.h"
 
@@ -77,7 +78,10 @@ class Mapping {
   }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() { close(descriptor_); }
+  ~Mapping() {
+    lease_.reset();
+    close(descriptor_);
+  }
 
   const std::byte* data() const { return pages_.get(); }
   size_t size() const { return static_cast<size_t>(status_.st_size); }
@@ -110,15 +114,7 @@ class Mapping {
     const std::lock_guard lock(mutex_);
     if (!was_read_ && (!was_unpinned_ || has_changed())) return;
     check_unchanged();
-    std::vector<bool> is_pinned(is_copied_.size());
-    for (const PageRange& range : pins_) mark(is_pinned, range, true);
-    for_each_range(
-        is_pinned.size(), [&](size_t page) { return is_copied_[page] && !is_pinned[page]; },
-        [&](PageRange range) { map_again(range); });
-    for_each_range(
-        is_pinned.size(), [&](size_t page) { return is_pinned[page] && !is_copied_[page]; },
-        [&](PageRange range) { copy(range); });
-    was_read_ = was_unpinned_ = false;
+    if (!can_wait_to_copy()) copy_pinned_now();
   }
 
   void release() {
@@ -132,6 +128,44 @@ class Mapping {
   static void mark(std::vector<bool>& pages, PageRange range, bool value) {
     std::fill_n(pages.begin() + static_cast<std::ptrdiff_t>(range.first), range.last - range.first,
                 value);
+  }
+
+  std::vector<bool> pinned_pages() const {
+    std::vector<bool> is_pinned(is_copied_.size());
+    for (const PageRange& range : pins_) mark(is_pinned, range, true);
+    return is_pinned;
+  }
+
+  /// Whether a lease will tell of a writer in time. A table of embeddings then costs no start-up
+  /// time, and only the memory of the rows that are read.
+  bool can_wait_to_copy() {
+    // Less than this is copied as fast as a thread starts and takes a lease.
+    constexpr size_t kLeastLeasedBytes = 1 << 20;
+    if (lease_generation_ == fork_generation()) return lease_ && lease_->is_held();
+    const std::vector<bool> is_pinned = pinned_pages();
+    if (std::ranges::count(is_pinned, true) * page_size_ < kLeastLeasedBytes) return false;
+    lease_generation_ = fork_generation();
+    lease_ = FileLease::take(descriptor_, [this] {
+      const std::lock_guard lock(mutex_);
+      try {
+        copy_pinned_now();
+      } catch (const std::exception&) {
+        // With no memory for the copy, or a file that cannot be read, nothing more can be done.
+      }
+    });
+    check_unchanged();
+    return lease_ != nullptr;
+  }
+
+  void copy_pinned_now() {
+    const std::vector<bool> is_pinned = pinned_pages();
+    for_each_range(
+        is_pinned.size(), [&](size_t page) { return is_copied_[page] && !is_pinned[page]; },
+        [&](PageRange range) { map_again(range); });
+    for_each_range(
+        is_pinned.size(), [&](size_t page) { return is_pinned[page] && !is_copied_[page]; },
+        [&](PageRange range) { copy(range); });
+    was_read_ = was_unpinned_ = false;
   }
 
   size_t offset_of(PageRange range) const { return range.first * page_size_; }
@@ -190,9 +224,12 @@ class Mapping {
   std::list<PageRange> pins_;
   /// By page.
   std::vector<bool> is_copied_;
-  /// Since the last `copy_pinned`.
+  /// Since the last copy.
   bool was_read_ = false;
   bool was_unpinned_ = false;
+  std::unique_ptr<FileLease> lease_;
+  /// Of the process that asked for it. Each asks once.
+  int lease_generation_ = -1;
 };
 
 /// The type of its deleter tells a mapping from other owners of bytes.

@@ -26,7 +26,8 @@ void check_unchanged(const Bytes& bytes);
 Bytes pin_range(const Bytes& bytes);
 
 /// Makes all that is pinned in the mapping independent of the file, and frees such copies of what
-/// no longer is. Throws if the file may have changed while it was read.
+/// no longer is. For large ranges that waits, where it can, until the file is about to be written;
+/// a forked child must call it again. Throws if the file may have changed while it was read.
 void copy_pinned_ranges(const Bytes& bytes);
 
 /// Takes the pages that are still the file's out of the resident set. They stay readable.

@@ -1,11 +1,14 @@
 #include "base/mapped_file.h"
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 
 #include "base/file.h"
+#include "support/sanitizers.h"
 #include "support/temporary_folder.h"
 #include "triga/error.h"
 
@@ -14,7 +17,7 @@ namespace {
 
 class MappedFile : public ::testing::Test {
  protected:
-  static constexpr size_t kSize = 1 << 20;
+  static constexpr size_t kSize = 4 << 20;
 
   MappedFile() {
     write_file(path_, std::string(kSize, 'a'));
@@ -43,6 +46,37 @@ TEST_F(MappedFile, KeepsWhatIsPinnedAndRefusesTheRestOnceOverwritten) {
   EXPECT_TRUE(is_original(pin_range(file_.slice(100'001, 10))));
   EXPECT_THAT([&] { pin_range(file_.slice(kSize - 8, 8)); },
               ::testing::ThrowsMessage<Error>(::testing::HasSubstr(path_ + " was overwritten")));
+}
+
+TEST_F(MappedFile, KeepsALargeRangeWhetherOrNotItHasALease) {
+  for (const bool is_open_for_writing : {false, true}) {
+    write_file(path_, std::string(kSize, 'a'));
+    std::ofstream writer;
+    if (is_open_for_writing) writer.open(path_, std::ios::app);
+    const Bytes file = map_file(path_);
+    const Bytes pinned = pin_range(file);
+    copy_pinned_ranges(file);
+    overwrite();
+    EXPECT_TRUE(is_original(pinned));
+  }
+}
+
+TEST_F(MappedFile, LetsAForkedChildKeepALargeRangeOfItsOwn) {
+#if defined(TRIGA_UNDER_TSAN)
+  GTEST_SKIP() << "ThreadSanitizer starts no thread after such a fork";
+#endif
+  const Bytes pinned = pin_range(file_);
+  copy_pinned_ranges(file_);
+  const pid_t child = fork();
+  if (child == 0) {
+    copy_pinned_ranges(file_);
+    overwrite();
+    _exit(is_original(pinned) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(is_original(pinned));
 }
 
 TEST_F(MappedFile, FailsIfOverwrittenWhileItWasRead) {

@@ -123,18 +123,29 @@ struct MaskSurvey {
 MaskSurvey survey_masks(const Attention& job, const Attention::Query* queries, int count,
                         Span keys);
 
+/// Whether a bool or compared mask puts its number in place of a query's score for a key.
+TRIGA_INLINE bool is_filled(const Attention& job, int index, const Attention::Query& query,
+                            int key) {
+  const Attention::Mask& mask = job.masks[index];
+  const auto word = [&](int of) TRIGA_LAMBDA {
+    return load<int32_t>(query.masks[of] + 4 * key * job.masks[of].key_stride);
+  };
+  const bool is_true = mask.kind == Attention::Mask::kBool
+                           ? query.masks[index][key * mask.key_stride] != std::byte{}
+                           : word(index) <= word(index + 1);
+  return is_true != mask.keeps;
+}
+
+/// The same for up to 32 keys, a bit for each.
+uint32_t filled_keys(const Attention& job, int index, const Attention::Query& query, Span keys);
+
 /// One of a query's scores under the mask of this index.
 TRIGA_INLINE float masked(float score, const Attention& job, int index,
                           const Attention::Query& query, int key) {
   const Attention::Mask& mask = job.masks[index];
-  const auto word = [&](int of) TRIGA_LAMBDA {
-    return query.masks[of] + 4 * key * job.masks[of].key_stride;
-  };
-  if (mask.kind == Attention::Mask::kFloat) return score + load<float>(word(index)) * mask.number;
-  const bool is_true = mask.kind == Attention::Mask::kBool
-                           ? query.masks[index][key * mask.key_stride] != std::byte{}
-                           : load<int32_t>(word(index)) <= load<int32_t>(word(index + 1));
-  return is_true == mask.keeps ? score : mask.number;
+  if (mask.kind != Attention::Mask::kFloat)
+    return is_filled(job, index, query, key) ? mask.number : score;
+  return score + load<float>(query.masks[index] + 4 * key * mask.key_stride) * mask.number;
 }
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

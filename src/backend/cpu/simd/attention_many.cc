@@ -76,21 +76,33 @@ void begin_panel(const Attention& job, const Panel& panel) {
 /// `scores` starts at the first of `keys`.
 void mask_panel(const Attention& job, int index, const Panel& panel, Span keys, float* scores) {
   const Attention::Mask mask = job.masks[index];
-  const int count = keys.end - keys.begin;
   if (mask.kind == Attention::Mask::kFloat) {
     const auto row_of = [&](const Attention::Query& query) {
       return reinterpret_cast<const float*>(query.masks[index]) + keys.begin * mask.key_stride;
     };
-    return across_lanes(panel, row_of, mask.key_stride, count,
+    return across_lanes(panel, row_of, mask.key_stride, keys.end - keys.begin,
                         [=](Quad x, int key, int lane) TRIGA_LAMBDA {
                           float* at = scores + key * kPanel + lane;
                           store(at, load<Quad>(at) + x * mask.number);
                         });
   }
-  for (int lane = 0; lane < panel.count; ++lane) {
-    for (int key = 0; key < count; ++key) {
-      float& score = scores[key * kPanel + lane];
-      score = masked(score, job, index, panel[lane], keys.begin + key);
+  // A word of bits for each query turns the mask, whose rows run along the keys, across the lanes.
+  constexpr int kKeysPerWord = 32;
+  const int last = mask.kind == Attention::Mask::kCompared ? index + 1 : index;
+  for (int first = keys.begin; first < keys.end; first += kKeysPerWord) {
+    const Span part{first, smaller(first + kKeysPerWord, keys.end)};
+    uint32_t words[kPanel];
+    for (int lane = 0; lane < panel.lanes(); ++lane) {
+      const bool is_repeat = lane > 0 && panel[lane].masks[index] == panel[lane - 1].masks[index] &&
+                             panel[lane].masks[last] == panel[lane - 1].masks[last];
+      words[lane] = is_repeat ? words[lane - 1] : filled_keys(job, index, panel[lane], part);
+    }
+    for (int lane = 0; lane < panel.lanes(); lane += kLanes) {
+      U32 bits = load<U32>(words + lane);
+      for (int key = part.begin; key < part.end; ++key, bits >>= 1) {
+        float* at = scores + (key - keys.begin) * kPanel + lane;
+        store(at, (bits & 1) != 0 ? splat(mask.number) : load(at));
+      }
     }
   }
 }

@@ -4,16 +4,40 @@
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
-TRIGA_INLINE bool any_lane(I32 flags) {
+TRIGA_INLINE uint32_t or_of_lanes(I32 flags) {
   const auto either = [](F32 a, F32 b) TRIGA_LAMBDA {
     return bit_cast<F32>(bit_cast<I32>(a) | bit_cast<I32>(b));
   };
-  return bit_cast<int32_t>(fold_lanes(bit_cast<F32>(flags), either)) != 0;
+  return bit_cast<uint32_t>(fold_lanes(bit_cast<F32>(flags), either));
 }
+
+TRIGA_INLINE bool any_lane(I32 flags) { return or_of_lanes(flags) != 0; }
 
 Span overlap(Span a, Span b) { return {larger(a.begin, b.begin), smaller(a.end, b.end)}; }
 
 using MaskKind = Attention::Mask::Kind;
+
+/// The 32-bit words of a mask's row for `count` keys. Its stride from key to key is 0 or 1.
+TRIGA_INLINE I32 words_of(const Attention& job, int index, const Attention::Query& query, int key,
+                          int count) {
+  if (job.masks[index].key_stride == 0) return I32{} + load<int32_t>(query.masks[index]);
+  return bit_cast<I32>(load_first(query.masks[index] + 4 * ptrdiff_t{key}, count));
+}
+
+/// Which of those keys a bool or compared mask gives its number in place of their scores.
+TRIGA_INLINE I32 fills_of(MaskKind kind, const Attention& job, int index,
+                          const Attention::Query& query, int key, int count) {
+  I32 is_false;
+  if (kind == MaskKind::kCompared) {
+    is_false =
+        words_of(job, index, query, key, count) > words_of(job, index + 1, query, key, count);
+  } else if (job.masks[index].key_stride == 0) {
+    is_false = I32{} + load<uint8_t>(query.masks[index]) == 0;
+  } else {
+    is_false = load_integers<Encoding::kU8>(query.masks[index] + key, count) == 0;
+  }
+  return job.masks[index].keeps ? is_false : ~is_false;
+}
 
 /// Widens `visible` and `affected` to the keys for which that holds of some query. The mask's
 /// strides from key to key are 0 or 1.
@@ -26,25 +50,13 @@ void survey_mask(const Attention& job, int index, const Attention::Query* const*
     I32 hidden = ~I32{};
     I32 changed{};
     for (int query = 0; query < query_count; ++query) {
-      const std::byte* const* rows = queries[query]->masks;
-      const auto words = [&](int of) TRIGA_LAMBDA {
-        if (job.masks[of].key_stride == 0) return I32{} + load<int32_t>(rows[of]);
-        return bit_cast<I32>(load_first(rows[of] + 4 * ptrdiff_t{key}, count));
-      };
       if constexpr (Kind == MaskKind::kFloat) {
-        const F32 added = bit_cast<F32>(words(index)) * mask.number;
+        const F32 added =
+            bit_cast<F32>(words_of(job, index, *queries[query], key, count)) * mask.number;
         hidden &= added <= kHidingMask;
         changed |= added != 0.0F;
       } else {
-        I32 is_false;
-        if constexpr (Kind == MaskKind::kCompared) {
-          is_false = words(index) > words(index + 1);
-        } else if (mask.key_stride == 0) {
-          is_false = I32{} + load<uint8_t>(rows[index]) == 0;
-        } else {
-          is_false = load_integers<Encoding::kU8>(rows[index] + key, count) == 0;
-        }
-        const I32 fills = mask.keeps ? is_false : ~is_false;
+        const I32 fills = fills_of(Kind, job, index, *queries[query], key, count);
         hidden &= fills;
         changed |= fills;
       }
@@ -56,6 +68,22 @@ void survey_mask(const Attention& job, int index, const Attention::Query* const*
 }
 
 }  // namespace
+
+uint32_t filled_keys(const Attention& job, int index, const Attention::Query& query, Span keys) {
+  const MaskKind kind = job.masks[index].kind;
+  const int last = kind == MaskKind::kCompared ? index + 1 : index;
+  uint32_t bits = 0;
+  if (job.masks[index].key_stride > 1 || job.masks[last].key_stride > 1) {
+    for (int key = keys.begin; key < keys.end; ++key)
+      bits |= uint32_t{is_filled(job, index, query, key)} << (key - keys.begin);
+    return bits;
+  }
+  for (int key = keys.begin; key < keys.end; key += kLanes) {
+    const I32 fills = fills_of(kind, job, index, query, key, smaller(kLanes, keys.end - key));
+    bits |= or_of_lanes(fills & (I32{} + 1) << lane_indices()) << (key - keys.begin);
+  }
+  return bits;
+}
 
 MaskSurvey survey_masks(const Attention& job, const Attention::Query* queries, int count,
                         Span keys) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "backend/cpu/simd/gemm_blocking.h"
 
 // The tiles of a matrix product that broadcasts each left value from memory, as x86 does best.
@@ -101,6 +103,18 @@ __attribute__((noinline)) void gemm_tiles(const Gemm& job, const GemmRun& run, i
       if constexpr (Fold > 1) sums[m][v] += load<Sum>(bias + v * kLanes);
       x[m][v] = __builtin_convertvector(sums[m][v], F32);
     });
+    if constexpr (M == 2 && std::is_same_v<Sum, I32>) {
+      if (job.has_remainders) {
+        F32 whole[1][kResults];
+        each<1, kResults>([&](int, int v) TRIGA_LAMBDA {
+          const F32 fine = fma(splat(128), load(job.column_terms + column + v * kLanes), x[1][v]);
+          whole[0][v] = fma(fine, splat(1.0F / 256), x[0][v]);
+        });
+        Arithmetic::correct(whole, job, run, first, column);
+        finish(whole, job.epilogue, run.to, first, column, count);
+        break;
+      }
+    }
     Arithmetic::correct(x, job, run, first, column);
     finish(x, job.epilogue, run.to, first, column, count);
   }

@@ -28,6 +28,7 @@ constinit const ProductKernel kIntegerProduct = {
     .cycles_per_step = TRIGA_HAS_DOT_PRODUCT ? 0.58 : 1.15,
     .load_bound_penalty = 1.3,
     .latency_cycles = 4,
+    .takes_remainders = Multiplier::kOperand == Encoding::kU8,
 };
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT

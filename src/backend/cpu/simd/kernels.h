@@ -45,6 +45,8 @@ struct ProductKernel {
   /// each, and what the copy costs for each value.
   size_t (*work_bytes)(ptrdiff_t pixels, ptrdiff_t length) = nullptr;
   double cycles_per_input = 0;
+  /// See Gemm::has_remainders.
+  bool takes_remainders = false;
 };
 
 /// The kernels of one instruction set, for one kind of core. To add one, give it a member here, a

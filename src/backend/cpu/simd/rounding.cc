@@ -83,11 +83,16 @@ void round_rows(const QuantizeRows& job, int first) {
   for (int channel = 0; channel < channels; channel += kLanes) {
     const int count = smaller(kLanes, channels - channel);
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      F32 x = fma(load_first(from + m * from_pitch + channel * sizeof(float), count), inverses[m],
-                  origins[m]);
+      const F32 given = load_first(from + m * from_pitch + channel * sizeof(float), count);
+      F32 x = fma(given, inverses[m], origins[m]);
       if constexpr (E != Encoding::kI16)
         x = clamp(x, kRounder + kShift - 128, kRounder + kShift + 127);
       store_integers<E>(to + m * to_pitch + channel * size_of(E), bit_cast<I32>(x), count);
+      if (E != Encoding::kU8 || M > 1 || job.remainders == nullptr) return;
+      const F32 left = fma(given, inverses[m], origins[m] - x);
+      const F32 fine =
+          clamp(fma(left, splat(256), splat(kRounder + 128)), kRounder, kRounder + 255);
+      store_integers<E>(job.remainders + channel, bit_cast<I32>(fine), count);
     });
   }
 }

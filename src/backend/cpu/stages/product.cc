@@ -261,6 +261,9 @@ simd::Gemm ProductStage::job_for(const Chain& chain, int part) const {
   if (!column_terms_.empty()) job.column_terms = &column_terms_[first];
   if (filter().numerics == Numerics::kHybrid) {
     job.offsets = real_bias() + first;
+    // A lone pixel waits for its weights, so a second row of 8 more bits comes free.
+    job.has_remainders = rounding == Rounding::kEachPixel && kernel(kernels).takes_remainders &&
+                         chain[output].grid.pixels() == 1;
   } else {
     // Values crowd round the real 0. A quarter of the range is as far as a pair of them may be
     // from the center, so after a ReLU that is where it goes, which leaves the most room above.
@@ -329,7 +332,8 @@ void ProductStage::round_pixels(const Frame& frame, const simd::Gemm& job, std::
          .pitch = job.pitch,
          .terms = run.terms,
          .pixels = run.pixels,
-         .channels = window_.input_channels});
+         .channels = window_.input_channels,
+         .remainders = job.has_remainders ? to + job.pitch : nullptr});
     run.segments[0] = to;
     to += run.pixels * job.pitch;
   }
@@ -363,6 +367,7 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
     job.work = frame.scratch + scratch.work;
     if (rounding == Rounding::kEachPixel) {
       round_pixels(frame, job, frame.scratch + scratch.rounded);
+      if (job.has_remainders) reinterpret_cast<simd::GemmRun*>(frame.scratch)->pixels = 2;
     } else if (rounding == Rounding::kImage) {
       for (const simd::GemmRun& run : std::span(job.runs, job.run_count))
         std::fill_n(run.terms, run.pixels, frame[input].rounding);

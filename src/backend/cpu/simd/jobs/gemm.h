@@ -52,6 +52,8 @@ struct Gemm {
   /// Integer kernels with a float output only: sums are multiplied by RowTerms::scale and
   /// Epilogue::scale, and these are added.
   const float* offsets = nullptr;
+  /// For a kernel that `takes_remainders`: the one run is a pixel and its QuantizeRows::remainders.
+  bool has_remainders = false;
   const GemmRun* runs = nullptr;
   int run_count = 0;
   /// If the weights are in cache already, what to fetch meanwhile. It need not be readable.
@@ -125,6 +127,9 @@ struct QuantizeRows {
   RowTerms* terms = nullptr;
   int pixels = 0;
   int channels = 0;
+  /// For one pixel of uint8: if set, gets what the rounding has left of each value, in 256ths of a
+  /// step and plus 128.
+  std::byte* remainders = nullptr;
 };
 
 }  // namespace triga::cpu::simd
