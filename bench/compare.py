@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times Triga beside LiteRT, OpenVINO and onert, and prints paired ratios.
+"""Times Triga beside LiteRT, OpenVINO, onert and ONNX Runtime, and prints paired ratios.
 
     compare.py MODEL_OR_FOLDER...                 every engine and measure
     compare.py --quick MODEL_OR_FOLDER...         untuned against LiteRT, about 2 s a model
@@ -26,7 +26,7 @@ from typing import Any
 
 import report
 from engines import AVX2_CAP, PEER_PACKAGES, TRIGA_ENGINES, EngineError, Job, Launcher, Worker
-from models import ModelFile
+from models import ModelFile, OnnxFile
 
 ROOT = Path(__file__).resolve().parent.parent
 ENGINES = (*TRIGA_ENGINES, *PEER_PACKAGES)
@@ -95,8 +95,9 @@ def measure(launcher: Launcher, job: Job, args: argparse.Namespace) -> Results:
 
 
 def slow_enough(launcher: Launcher, job: Job, least_ms: float) -> bool:
+    peer = "onnxruntime" if job.model.suffix == ".onnx" else "litert"
     try:
-        with contextlib.closing(launcher.start("litert", job)) as worker:
+        with contextlib.closing(launcher.start(peer, job)) as worker:
             return worker.time_round(ROUND_SECONDS) > least_ms
     except EngineError:
         return False
@@ -104,7 +105,7 @@ def slow_enough(launcher: Launcher, job: Job, least_ms: float) -> bool:
 
 def measure_model(launcher: Launcher, path: Path, least_ms: float, args: argparse.Namespace) -> Any:
     """None for a model that is too quick to count."""
-    model = ModelFile(path)
+    model = OnnxFile(path) if path.suffix == ".onnx" else ModelFile(path)
     with tempfile.TemporaryDirectory() as scratch:
         inputs = model.write_inputs(Path(scratch))
         if least_ms > 0 and not slow_enough(launcher, Job(path, inputs, 1), least_ms):
@@ -172,7 +173,8 @@ def main() -> int:
         "models": [],
     }
     for place in args.models:
-        for path in sorted(place.glob("*.tflite")) if place.is_dir() else [place]:
+        files = [*place.glob("*.tflite"), *place.glob("*.onnx")] if place.is_dir() else [place]
+        for path in sorted(files):
             model = measure_model(launcher, path, args.least_ms if place.is_dir() else 0, args)
             if model is None:
                 continue

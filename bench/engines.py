@@ -14,8 +14,13 @@ from pathlib import Path
 from typing import Any
 
 TRIGA_ENGINES = ("untuned", "tuned", "tuned-cpu")
-PEER_PACKAGES = {"litert": "ai-edge-litert", "openvino": "openvino", "onert": "onert"}
-# OpenVINO and Triga's onednn backend both obey the second. LiteRT and onert have no such setting.
+PEER_PACKAGES = {
+    "litert": "ai-edge-litert",
+    "openvino": "openvino",
+    "onert": "onert",
+    "onnxruntime": "onnxruntime",
+}
+# OpenVINO and Triga's onednn backend both obey the second. The others have no such setting.
 AVX2_CAP = {"TRIGA_MAX_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 PATIENCE_SECONDS = 120
 

@@ -1,6 +1,7 @@
-"""What the comparison needs to know of a .tflite file: inputs to feed it, and its arithmetic."""
+"""What the comparison needs to know of a model file: inputs to feed it, and its arithmetic."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,8 @@ def shape_of(tensor: Any) -> list[int]:
     return [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
 
 
-def sample(tensor: Any, rng: np.random.Generator) -> NDArray[Any]:
+def sample(dtype: np.dtype[Any], shape: list[int], rng: np.random.Generator) -> NDArray[Any]:
     """Noise, except that wide integers stay small, since they usually index something."""
-    dtype, shape = np.dtype(TYPE_NAMES[tensor.Type()]), shape_of(tensor)
     if dtype.kind not in "iu":
         return np.asarray(rng.uniform(-1, 1, shape), dtype)
     if dtype.itemsize >= 4:
@@ -44,6 +44,39 @@ def multiply_adds(kind: int, inputs: list[Any], output: Any, operator: Any) -> i
     return 0
 
 
+def save_all(arrays: Iterable[NDArray[Any]], folder: Path) -> list[Path]:
+    paths: list[Path] = []
+    for array in arrays:
+        paths.append(folder / f"{len(paths)}.npy")
+        np.save(paths[-1], array)
+    return paths
+
+
+class OnnxFile:
+    """Its inputs are those of a .npz file of the same name, or noise with free dimensions of 1."""
+
+    def __init__(self, path: Path) -> None:
+        import onnx
+
+        graph = onnx.load(path, load_external_data=False).graph
+        weights = {tensor.name for tensor in graph.initializer}
+        rng, beside = np.random.default_rng(0), path.with_suffix(".npz")
+        given = np.load(beside) if beside.exists() else {}
+        self._inputs = []
+        for port in (port for port in graph.input if port.name not in weights):
+            declared = port.type.tensor_type
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+            noise = sample(dtype, [dim.dim_value or 1 for dim in declared.shape.dim], rng)
+            self._inputs.append(given.get(port.name, noise))
+
+    def write_inputs(self, folder: Path) -> list[Path]:
+        return save_all(self._inputs, folder)
+
+    def work(self) -> dict[str, int]:
+        """Not counted."""
+        return {}
+
+
 class ModelFile:
     """Describes the first subgraph, with the composite operators that PyTorch's exports have."""
 
@@ -53,10 +86,9 @@ class ModelFile:
 
     def write_inputs(self, folder: Path) -> list[Path]:
         rng = np.random.default_rng(0)
-        paths = [folder / f"{position}.npy" for position in range(self._graph.InputsLength())]
-        for position, path in enumerate(paths):
-            np.save(path, sample(self._graph.Tensors(self._graph.Inputs(position)), rng))
-        return paths
+        tensors = map(self._graph.Tensors, self._graph.InputsAsNumpy())
+        arrays = (sample(np.dtype(TYPE_NAMES[t.Type()]), shape_of(t), rng) for t in tensors)
+        return save_all(arrays, folder)
 
     def work(self) -> dict[str, int]:
         """Multiply-adds of convolutions and matrix products, by the arithmetic that they use."""

@@ -1,6 +1,6 @@
 """Runs a model on another runtime, and speaks as `triga bench --interactive` does.
 
-    peer.py litert|openvino|onert MODEL THREADS [INPUT.npy]...
+    peer.py litert|openvino|onert|onnxruntime MODEL THREADS [INPUT.npy]...
 
 Imports and the reading of inputs are left out of the start-up figures, and the timed runs copy no
 input or output.
@@ -84,7 +84,29 @@ def import_onert() -> Open:
     return open_model
 
 
-PEERS = {"litert": import_litert, "openvino": import_openvino, "onert": import_onert}
+def import_onnxruntime() -> Open:
+    import onnxruntime
+
+    def open_model(path: str, threads: int, inputs: list[Any]) -> Run:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        binding = session.io_binding()
+        for port, value in zip(session.get_inputs(), inputs, strict=True):
+            binding.bind_cpu_input(port.name, value)
+        for port in session.get_outputs():
+            binding.bind_output(port.name)
+        return timed(lambda: session.run_with_iobinding(binding))
+
+    return open_model
+
+
+PEERS = {
+    "litert": import_litert,
+    "openvino": import_openvino,
+    "onert": import_onert,
+    "onnxruntime": import_onnxruntime,
+}
 
 
 def resident_bytes() -> int:

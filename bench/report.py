@@ -18,6 +18,7 @@ TITLES = {
     "litert": "LiteRT",
     "openvino": "OpenVINO",
     "onert": "onert",
+    "onnxruntime": "ONNX Runtime",
     "best": "the faster of LiteRT and OpenVINO",
 }
 
@@ -64,10 +65,13 @@ COMPARISONS = [
     ("latency", "untuned", "litert"),
     ("latency", "untuned", "openvino"),
     ("latency", "untuned", "best"),
+    ("latency", "untuned", "onnxruntime"),
     ("latency", "tuned-cpu", "tuned"),
     ("open to first answer", "untuned", "litert"),
     ("open to first answer", "tuned", "litert"),
+    ("open to first answer", "untuned", "onnxruntime"),
     ("added memory", "untuned", "litert"),
+    ("added memory", "untuned", "onnxruntime"),
 ]
 
 
@@ -154,7 +158,7 @@ def latency_table(data: Any, threads: str) -> str:
 
 
 def startup_table(data: Any, threads: str) -> str:
-    engines = [e for e in data["engines"] if e in ("untuned", "tuned", "litert", "openvino")]
+    engines = [e for e in data["engines"] if e not in ("tuned-cpu", "onert")]
     columns = [(e, "first_answer_ms", 1.0, "ms") for e in engines]
     columns += [(e, "added_rss_bytes", 1e6, "MB") for e in engines]
     rows = []
@@ -186,7 +190,7 @@ def conditions(data: Any) -> str:
         facts.append(f"a core peaks at {rates} with {machine['isa']}")
     facts += [f"{TITLES[p]} {v}" for p, v in data["peers"].items() if p in data["engines"]]
     if data["settings"]["avx2"]:
-        facts.append("Triga and OpenVINO are capped to AVX2, and LiteRT and onert cannot be")
+        facts.append("Triga and OpenVINO are capped to AVX2, and the others cannot be")
     return "; ".join(facts) + ". A ratio above 1 favours Triga, and `-` marks what did not run."
 
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,9 +19,12 @@ struct TensorMetadata {
   /// A name for each index of the last axis; or, if `labels_name_values`, for each value.
   std::vector<std::string> labels;
   bool labels_name_values = false;
+  /// By axis.
+  std::vector<std::string> dimension_names;
 };
 
-/// A file's TFLITE_METADATA, with the labels from the zip after the model.
+/// A file's TFLITE_METADATA, with the labels from the zip after the model; or what an ONNX file
+/// says of itself, whose producer is the author.
 struct Metadata {
   std::string name;
   std::string description;
@@ -30,6 +34,8 @@ struct Metadata {
   /// One for each input and output of the main graph.
   std::vector<TensorMetadata> inputs;
   std::vector<TensorMetadata> outputs;
+  /// ONNX's metadata_props.
+  std::map<std::string, std::string> properties;
 };
 
 }  // namespace triga

@@ -126,6 +126,9 @@ class TRIGA_API Session {
   MutableTensorView variable(int tensor);
   /// Returns all variables and carried tensors to their state before the first run.
   void reset_state();
+  /// Gives back the working memory, which has grown to the largest shapes met, and the last
+  /// results. Inputs, variables, plans and packed weights stay.
+  void release_memory();
 
   /// Measures the backends on this model with the current shapes, and adopts and caches the
   /// fastest plan. Leaves the variables alone.

@@ -83,13 +83,16 @@ nb::object describe_metadata(const Model& model) {
     for (const TensorMetadata& tensor : tensors) {
       list.append(nb::make_tuple(to_text(tensor.name), to_text(tensor.description), tensor.mean,
                                  tensor.deviation, tensor.sample_rate, tensor.channels,
-                                 to_texts(tensor.labels), tensor.labels_name_values));
+                                 to_texts(tensor.labels), tensor.labels_name_values,
+                                 to_texts(tensor.dimension_names)));
     }
     return list;
   };
+  nb::dict properties;
+  for (const auto& [key, value] : metadata->properties) properties[to_text(key)] = to_text(value);
   return nb::make_tuple(to_text(metadata->name), to_text(metadata->description),
                         to_text(metadata->version), to_text(metadata->author),
-                        to_text(metadata->license), side(metadata->inputs),
+                        to_text(metadata->license), properties, side(metadata->inputs),
                         side(metadata->outputs));
 }
 

@@ -362,6 +362,7 @@ void bind_session(nb::module_& module) {
       .def("carry", carry)
       .def("cancel", &SharedSession::cancel)
       .def("reset_state", forward(&Session::reset_state))
+      .def("release_memory", forward(&Session::release_memory))
       .def("tune", tune, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("save_plan", forward(&Session::save_plan))
       .def("explain", explain)

@@ -16,6 +16,7 @@ class TensorMetadata(NamedTuple):
     labels: list[str]
     """A name for each index of the last axis; or, if `labels_name_values`, for each value."""
     labels_name_values: bool
+    dimension_names: list[str]
 
 
 class Metadata(NamedTuple):
@@ -24,6 +25,7 @@ class Metadata(NamedTuple):
     version: str
     author: str
     license: str
+    properties: dict[str, str]
     inputs: list[TensorMetadata]
     """One for each input of the main graph."""
     outputs: list[TensorMetadata]

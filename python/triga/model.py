@@ -60,7 +60,7 @@ class Model:
 
     @property
     def metadata(self) -> Metadata | None:
-        """The file's TFLITE_METADATA, with its labels, if it has any."""
+        """The file's TFLITE_METADATA with its labels, or what an ONNX file says of itself."""
         fields = self._native.metadata()
         if fields is None:
             return None

@@ -148,6 +148,10 @@ class Session:
         """Returns all variables and carried tensors to their state before the first run."""
         self._native.reset_state(self._signature)
 
+    def release_memory(self) -> None:
+        """Gives back the working memory. Variables, plans and packed weights stay."""
+        self._native.release_memory(self._signature)
+
     def tune(
         self,
         inputs: Inputs | None = None,

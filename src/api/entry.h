@@ -42,6 +42,10 @@ class Entry {
   /// Has the next `prepare` look for a program again.
   void invalidate() { threads_.reset(); }
 
+  void release_memory() {
+    for (OutputPort& output : outputs_) output.release_memory();
+  }
+
   /// Both need `prepare` first. A rehearsal drops its results.
   void run(exec::Run& run);
   void rehearse(exec::Run& run);

@@ -205,6 +205,12 @@ TensorView OutputPort::result() const {
   return {info_.type, info_.shape, data, bytes_};
 }
 
+void OutputPort::release_memory() {
+  result_ = nullptr;
+  value_.release();
+  storage_.release();
+}
+
 void OutputPort::open() {
   result_ = nullptr;
   if (bound_.data() != nullptr) {

@@ -92,6 +92,8 @@ class OutputPort : public Port {
   void set_format(TensorFormat format);
   void bind(void* data, size_t capacity);
   TensorView result() const;
+  /// Gives back the port's own memory, and the result with it.
+  void release_memory();
 
   /// Before a run: points `value()` at the application's memory, if the model can write there.
   void open();

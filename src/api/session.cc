@@ -93,6 +93,8 @@ TensorView Session::output(size_t index) const {
 void Session::prepare() { core_->use()->prepare(); }
 void Session::run(const RunOptions& options) { core_->use()->run(options); }
 void Session::cancel() noexcept { core_->cancel(); }
+void Session::release_memory() { core_->use()->release_memory(); }
+
 MutableTensorView Session::variable(int tensor) { return core_->use()->variable(tensor); }
 
 void Session::reset_state() { core_->use()->reset_state(); }

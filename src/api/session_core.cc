@@ -1,5 +1,7 @@
 #include "api/session_core.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -71,6 +73,13 @@ MutableTensorView SessionCore::variable(int tensor) {
 void SessionCore::reset_state() {
   interpreter_.state().restore({});
   carries_.reset();
+}
+
+void SessionCore::release_memory() {
+  interpreter_.release_memory();
+  for (auto& entry : entries_) entry.second.release_memory();
+  // Buffers of up to 32 MiB may have come from the heap, which would keep their pages.
+  malloc_trim(0);
 }
 
 void SessionCore::prepare() {

@@ -48,6 +48,7 @@ class SessionCore {
   void carry(std::string_view output, std::string_view input);
   MutableTensorView variable(int tensor);
   void reset_state();
+  void release_memory();
 
   tune::TuneReport tune(const triga::TuneOptions& options);
   void save_plan(const std::string& path);

@@ -83,6 +83,12 @@ std::string text_of(const Bytes& bytes) {
   return std::string(text);
 }
 
+void make_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) fail_io("create the folder", path, error.value());
+}
+
 std::string link_target(const std::string& path) {
   constexpr int kMostLinks = 40;  // As in Linux.
   std::filesystem::path target = path;

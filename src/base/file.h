@@ -38,6 +38,9 @@ inline void write_file(const std::string& path, std::string_view content) {
   PendingFile(path, content).commit();
 }
 
+/// With those above it, unless it is there.
+void make_folder(const std::string& path);
+
 /// The end of the links that `path` leads through. It need not exist.
 std::string link_target(const std::string& path);
 

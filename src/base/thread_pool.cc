@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/core_classes.h"
 #include "base/core_shares.h"
 #include "base/fork.h"
 #include "base/work_queue.h"
@@ -231,17 +232,25 @@ struct ThreadPool::State {
   bool start_worker() noexcept {
     try {
       workers.reserve(workers.size() + 1);
-      workers.push_back(std::make_unique<Worker>(cpus));
+      if (classes.empty()) classes = core_classes(cpus);
+      workers.push_back(std::make_unique<Worker>(cpus_of_worker(workers.size())));
       return true;
     } catch (const std::exception&) {
       return false;
     }
   }
 
+  /// The caller is thread 0, and the system moves a busy thread to a big core that is free.
+  const std::vector<int>& cpus_of_worker(size_t index) const {
+    return class_of_thread(classes, static_cast<int>(index) + 1).cpus;
+  }
+
   LeaseTable& table = LeaseTable::current();
   CoreSet cores;
   /// Where workers run. They do not inherit the affinity of whichever caller starts them.
   std::vector<int> cpus;
+  /// Of `cpus`, once there is a worker.
+  std::vector<CoreClass> classes;
   std::deque<LeaseRecord> records;
   std::vector<LeaseRecord*> spare_records;
   std::vector<std::unique_ptr<Worker>> workers;
@@ -283,7 +292,8 @@ void ThreadPool::widen(const std::vector<int>& cpus) {
   if (all == own.cpus) return;
   if (has_cpus_) own.cores.cpus = all;
   own.cpus = std::move(all);
-  for (const std::unique_ptr<Worker>& worker : own.workers) worker->move_to(own.cpus);
+  own.classes = core_classes(own.cpus);
+  for (size_t i = 0; i < own.workers.size(); ++i) own.workers[i]->move_to(own.cpus_of_worker(i));
 }
 
 ThreadPool::State& ThreadPool::state() {

@@ -28,6 +28,7 @@ nlohmann::json tensors_json(const std::vector<TensorMetadata>& tensors) {
     add_unless_empty(object, "sample_rate", tensor.sample_rate);
     add_unless_empty(object, "channels", tensor.channels);
     add_unless_empty(object, "labels", tensor.labels);
+    add_unless_empty(object, "dimension_names", tensor.dimension_names);
   }
   return list;
 }
@@ -71,6 +72,7 @@ nlohmann::json to_json(const Metadata& metadata) {
   add_unless_empty(object, "version", metadata.version);
   add_unless_empty(object, "author", metadata.author);
   add_unless_empty(object, "license", metadata.license);
+  add_unless_empty(object, "properties", metadata.properties);
   return object;
 }
 
@@ -79,10 +81,12 @@ void print_metadata(const nlohmann::json& metadata) {
   for (const char* key : {"name", "description", "version", "author", "license"}) {
     if (metadata.contains(key)) rows.push_back({"", key, metadata[key]});
   }
+  const nlohmann::json properties = metadata.value("properties", nlohmann::json::object());
+  for (const auto& entry : properties.items()) rows.push_back({"", entry.key(), entry.value()});
   for (const std::string role : {"input", "output"}) {
     for (const nlohmann::json& tensor : metadata[role + "s"]) {
       const std::string facts = facts_of(tensor);
-      rows.push_back({"", role, tensor.value("name", "") + (facts.empty() ? "" : ": ") + facts});
+      if (!facts.empty()) rows.push_back({"", role, tensor.value("name", "") + ": " + facts});
     }
   }
   fmt::print("\nMetadata\n");

@@ -92,10 +92,7 @@ nlohmann::json outputs_json(const Session& session, const std::vector<RankedClas
 }
 
 void write_outputs(const Session& session, const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    fail(ErrorCode::kIo, "cannot create the folder {}: {}", folder.string(), error.message());
+  make_folder(folder);
   for (size_t i = 0; i < session.output_count(); ++i) {
     write_file(folder / fmt::format("{}.npy", i), encode_npy(session.output(i)));
   }

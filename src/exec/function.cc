@@ -111,6 +111,13 @@ Values Function::set_apart(const Variant& variant, Values inputs, Values outputs
   return arguments_;
 }
 
+void Function::release_memory() {
+  for (Value* copy : Values(copies_)) copy->release();
+  for (const Variant& variant : variants_) {
+    if (variant.segmented) variant.segmented->release_memory();
+  }
+}
+
 void Function::add_planned_graphs(std::vector<std::shared_ptr<const ir::Graph>>& graphs) const {
   if (variants_.empty()) return;
   const Variant& latest = variants_.front();

@@ -36,6 +36,9 @@ class Function {
   /// place where the program allows that, and otherwise those inputs are copied first.
   void call(Values inputs, Values outputs, Run& run);
 
+  /// Gives back what holds tensors between segments. The programs stay.
+  void release_memory();
+
   /// Appends the graphs of the programs for the latest shapes.
   void add_planned_graphs(std::vector<std::shared_ptr<const ir::Graph>>& graphs) const;
 

@@ -53,6 +53,13 @@ std::vector<std::shared_ptr<const ir::Graph>> Interpreter::planned_graphs(
   return graphs;
 }
 
+void Interpreter::release_memory() {
+  for (const std::unique_ptr<Function>& function : functions_) {
+    if (function) function->release_memory();
+  }
+  for (auto& entry : workspaces_) entry.second.release();
+}
+
 void Interpreter::forget_programs() {
   for (std::unique_ptr<Function>& function : functions_) function.reset();
   workspaces_.clear();

@@ -47,6 +47,8 @@ class Interpreter {
 
   /// Drops all programs, so that each graph is compiled again. The state stays.
   void forget_programs();
+  /// Gives back the working memory. Programs and state stay.
+  void release_memory();
 
   Compiler& compiler() const { return compiler_; }
   const Limits& limits() const { return limits_; }

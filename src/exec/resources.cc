@@ -31,6 +31,12 @@ const Workspace::SharedPages& Workspace::shared(Key key, size_t bytes) {
   return buffer;
 }
 
+void Workspace::release() {
+  host_.release();
+  devices_.clear();
+  shared_.clear();
+}
+
 void* Workspace::base_of(const Program& program, const Region& region) {
   if (region.processor == kHost) return host_.reserve(region.bytes);
   backend::Device* device = program.processors[region.processor].device;

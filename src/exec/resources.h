@@ -29,13 +29,15 @@ class Resources {
 };
 
 /// The arenas of programs that never run at once: those of one graph for different shapes, and
-/// those of different entry points. Each is as large as the largest need so far.
+/// those of different entry points. Each is as large as the largest need since `release`.
 class Workspace {
  public:
   explicit Workspace(MemoryBudget& budget) : budget_(budget), host_(budget) {}
 
   /// The base address of one of `program`'s arenas or shared buffers.
   void* base_of(const Program& program, const Region& region);
+  /// Gives back all arenas. Each run asks for its bases anew.
+  void release();
 
  private:
   struct DeviceArena {

@@ -99,6 +99,13 @@ void SegmentedRunner::run(Values inputs, Values outputs, Run& run) {
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i]->assign(*values_[graph_.outputs[i]]);
 }
 
+void SegmentedRunner::release_memory() {
+  for (Value& value : own_values_) value.release();
+  for (const Stage& stage : stages_) {
+    if (stage.function) stage.function->release_memory();
+  }
+}
+
 void SegmentedRunner::add_planned_graphs(
     std::vector<std::shared_ptr<const ir::Graph>>& graphs) const {
   for (const Stage& stage : stages_) {

@@ -20,6 +20,7 @@ class SegmentedRunner {
 
   void run(Values inputs, Values outputs, Run& run);
 
+  void release_memory();
   void add_planned_graphs(std::vector<std::shared_ptr<const ir::Graph>>& graphs) const;
 
  private:

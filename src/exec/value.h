@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.h"
@@ -24,7 +25,7 @@ class MemoryBudget {
   uint64_t used_ = 0;
 };
 
-/// Host memory that only ever grows, and counts against a budget, which must outlive it.
+/// Host memory that grows until it is released, and counts against a budget, which must outlive it.
 class Storage {
  public:
   explicit Storage(MemoryBudget& budget) : budget_(&budget) {}
@@ -38,6 +39,7 @@ class Storage {
     return buffer_.data();
   }
   std::span<std::byte> held() const { return {buffer_.data(), buffer_.size()}; }
+  void release() { budget_->give_back(std::exchange(buffer_, {}).size()); }
 
  private:
   void grow(size_t bytes);
@@ -81,6 +83,12 @@ class Value {
     shape_ = shape;
     data_ = nullptr;
     bytes_ = 0;
+  }
+
+  /// Gives back its own memory, and the content with it if it lay there.
+  void release() {
+    if (data_ == storage_.held().data()) expect(shape_);
+    storage_.release();
   }
 
   void assign(const Value& other);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "format/document.h"
+#include "format/onnx/read.h"
 #include "format/read_tensor.h"
 #include "format/zip.h"
 #include "metadata_generated.h"
@@ -40,6 +41,8 @@ std::vector<std::string> packed_labels(const Bytes& file, const std::string& nam
 
 TensorMetadata tensor_metadata(const stored::Tensor& tensor, const Bytes& file) {
   TensorMetadata result{GetString(tensor.name()), GetString(tensor.description())};
+  for (const flatbuffers::String* axis : items_of(tensor.dimension_names()))
+    result.dimension_names.push_back(axis->str());
   for (const stored::ProcessUnit* unit : items_of(tensor.process_units())) {
     if (const stored::Normalization* normalization = unit->options_as_Normalization()) {
       result.mean = items_of(normalization->mean());
@@ -91,7 +94,7 @@ Metadata metadata_of(const Bytes& buffer, const Document& document) {
 
 std::optional<Metadata> read_metadata(const Bytes& file) {
   constexpr std::string_view kName = "TFLITE_METADATA";
-  if (dialect_of(file) == Dialect::kOnnx) return std::nullopt;
+  if (dialect_of(file) == Dialect::kOnnx) return onnx::read_metadata(file);
   const Document document = decode(file);
   const std::span<const Record> buffers = document.model.children("buffers");
   for (const Record& entry : document.model.children("metadata")) {

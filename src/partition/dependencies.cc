@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "ir/imported.h"
 #include "ir/topology.h"
 #include "ir/validate.h"
 
@@ -61,6 +62,7 @@ bool only_assigns(const Source& source, int index) {
 
 bool may_follow(const ir::Op& op, Followers followers) {
   if (op.kind == OpKind::kDequantize || op.kind == OpKind::kDensify) return true;
+  if (op.imported && op.imported->type == "DequantizeLinear") return true;
   const bool is_random = op.kind == OpKind::kRandomUniform || op.kind == OpKind::kMultinomial ||
                          op.kind == OpKind::kRandomStandardNormal;
   return followers == Followers::kAllConstant && op.kind != OpKind::kCustom && !is_random &&
@@ -83,9 +85,10 @@ Dependencies find_dependencies(const Source& source, Followers followers) {
     const ir::Op& op = graph.ops[index];
     result.initializes[index] =
         op.kind == OpKind::kCallOnce && only_assigns(source, static_cast<int>(callees_of(op)[0]));
-    result.follows[index] =
-        result.initializes[index] || (may_follow(op, followers) && !op.inputs.empty() &&
-                                      std::all_of(op.inputs.begin(), op.inputs.end(), is_fixed));
+    result.follows[index] = result.initializes[index] ||
+                            (op.kind == OpKind::kImported && op.inputs.empty()) ||
+                            (may_follow(op, followers) && !op.inputs.empty() &&
+                             std::all_of(op.inputs.begin(), op.inputs.end(), is_fixed));
     if (result.follows[index]) continue;
     for (const ir::TensorId id : op.inputs) {
       if (!is_fixed(id) && topology.producer(id) != ir::kNoOp) {

@@ -24,9 +24,8 @@ std::string part_file(const Source& source, size_t index, const std::string& lab
          label);
   }
   const std::filesystem::path path = source.file;
-  const std::string extension = path.has_extension()
-                                    ? path.extension().string().substr(1)
-                                    : std::string(name_of(source.document.dialect));
+  const std::string extension = path.has_extension() ? path.extension().string().substr(1)
+                                                     : std::string(name_of(source.dialect()));
   return fmt::format("{}.{:05}_{}.{}", path.stem().string(), index + 1, label, extension);
 }
 
@@ -145,6 +144,7 @@ class Boundaries {
 /// Of tensors with one name, the model's inputs keep it before its outputs, and those before the
 /// rest. Names on a boundary must also survive a line of an INI file.
 void name_tensors(Source& source, const std::vector<Part>& parts) {
+  if (!source.document) return;  // ONNX names each tensor once.
   ir::Graph& graph = source.graph();
   std::vector<ir::TensorId> order = graph.inputs;
   order.insert(order.end(), graph.outputs.begin(), graph.outputs.end());
@@ -166,7 +166,7 @@ void name_tensors(Source& source, const std::vector<Part>& parts) {
     if (name.empty() || !is_fit || !taken.insert(name).second) unnamed.push_back(order[i]);
   }
   std::vector<format::Record>& records =
-      source.document.model.edit("subgraphs")[source.subgraph].edit("tensors");
+      source.document->model.edit("subgraphs")[source.subgraph].edit("tensors");
   for (const ir::TensorId id : unnamed) {
     std::string& name = graph.tensors[id].name;
     const std::string stem(format::trimmed(printable(name)));
@@ -179,6 +179,8 @@ void name_tensors(Source& source, const std::vector<Part>& parts) {
 }  // namespace
 
 std::vector<Part> make_parts(Source& source, const Cut& cut, Packaging packaging) {
+  if (!source.document && packaging == Packaging::kPackage)
+    fail(ErrorCode::kUnsupported, "an nnpackage cannot hold ONNX models");
   const Boundaries boundaries(source, cut, packaging);
   std::vector<Part> parts;
   for (int index = 0; index < std::ssize(cut.parts); ++index) {

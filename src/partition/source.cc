@@ -26,8 +26,13 @@ Source read_document(const std::string& path, const Limits& limits) {
   }
   const std::filesystem::path file = format::single_model_path(path);
   const Bytes bytes = format::read_path(file);
-  return {file.filename(),
-          with_context([&] { return file.string(); }, [&] { return format::decode(bytes); })};
+  return with_context([&] { return file.string(); },
+                      [&]() -> Source {
+                        if (format::dialect_of(bytes) != format::Dialect::kOnnx)
+                          return {file.filename(), format::decode(bytes)};
+                        return {file.filename(), std::nullopt, bytes,
+                                format::load_bytes(bytes, limits, file).module};
+                      });
 }
 
 int subgraph_of(const ir::Module& module, std::string_view key) {
@@ -83,13 +88,27 @@ std::vector<bool> needed_operators(const Source& source, const std::vector<ir::T
   return needed;
 }
 
+/// ONNX files seldom say which dimensions inside are free, so all are if any input's is.
+void declare_onnx_shapes(ir::Graph& graph, const std::vector<std::optional<ir::Shape>>& shapes,
+                         bool freeze) {
+  const auto is_fixed = [&](ir::TensorId id) { return graph.tensors[id].free_dims == 0; };
+  const bool are_fixed = freeze || std::all_of(graph.inputs.begin(), graph.inputs.end(), is_fixed);
+  for (size_t id = 0; id < shapes.size(); ++id) {
+    ir::Tensor& tensor = graph.tensors[id];
+    const bool is_declared = tensor.shape.rank() > 0 || tensor.free_dims == 0;
+    if (!shapes[id] || (is_declared && !are_fixed)) continue;
+    tensor.shape = *shapes[id];
+    tensor.free_dims = are_fixed ? 0 : (1 << tensor.shape.rank()) - 1;
+  }
+}
+
 }  // namespace
 
 Source open_source(const std::string& path, std::string_view signature, const Limits& limits) {
   Source source = read_document(path, limits);
   with_context([&] { return std::string_view(path); },
                [&] {
-                 source.module = format::read_module(source.document, limits);
+                 if (source.document) source.module = format::read_module(*source.document, limits);
                  ir::validate(source.module, limits);
                  source.subgraph = subgraph_of(source.module, signature);
                });
@@ -155,8 +174,9 @@ void extract(Source& source, const std::vector<std::string>& from,
 
 void declare_shapes(Source& source, const std::vector<std::optional<ir::Shape>>& shapes,
                     bool freeze) {
+  if (!source.document) return declare_onnx_shapes(source.graph(), shapes, freeze);
   std::vector<format::Record>& records =
-      source.document.model.edit("subgraphs")[source.subgraph].edit("tensors");
+      source.document->model.edit("subgraphs")[source.subgraph].edit("tensors");
   for (size_t id = 0; id < shapes.size(); ++id) {
     ir::Tensor& tensor = source.graph().tensors[id];
     const bool has_plain_shape =

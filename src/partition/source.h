@@ -18,12 +18,15 @@ using Warnings = std::vector<std::string>;
 struct Source {
   /// The name of the model's file, without its folder. Parts are named after it.
   std::string file;
-  format::Document document;
-  /// Has the document's tensor ids. An operator's index in the document is its origin.
+  /// Nothing for an ONNX model, whose parts are copied from `onnx_file`.
+  std::optional<format::Document> document;
+  Bytes onnx_file;
+  /// Has the file's tensor ids. An operator's index in the file is its origin.
   ir::Module module;
   /// The subgraph to cut.
   int subgraph = 0;
 
+  format::Dialect dialect() const { return document ? document->dialect : format::Dialect::kOnnx; }
   const ir::Graph& graph() const { return module.graphs[subgraph]; }
   ir::Graph& graph() { return module.graphs[subgraph]; }
 };

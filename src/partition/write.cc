@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "format/connections.h"
+#include "format/onnx/excerpt.h"
 #include "format/package.h"
 #include "partition/parts.h"
 #include "partition/staging.h"
@@ -34,7 +35,7 @@ format::Manifest manifest_for(const Source& source, const std::vector<Part>& par
   for (int model = 0; model < std::ssize(parts); ++model) {
     const format::Excerpt& excerpt = parts[model].excerpt;
     manifest.models.push_back(parts[model].file);
-    manifest.types.emplace_back(name_of(source.document.dialect));
+    manifest.types.emplace_back(name_of(source.dialect()));
     for (int position = 0; position < std::ssize(excerpt.inputs); ++position) {
       const auto edge = edges.find(excerpt.inputs[position]);
       if (edge != edges.end()) edge->second.to.push_back({model, position});
@@ -74,6 +75,18 @@ uint64_t weight_bytes_of(const format::Record& model) {
   return bytes;
 }
 
+/// With the bytes of its weights.
+std::pair<std::string, uint64_t> file_of(const Source& source, const format::Excerpt& excerpt) {
+  if (source.document) {
+    const format::Record model = format::copy_excerpt(*source.document, excerpt);
+    return {encode(model, source.dialect()), weight_bytes_of(model)};
+  }
+  auto [file, weight_bytes] =
+      format::onnx::write_excerpt(source.onnx_file, source.graph(), excerpt.name, excerpt.operators,
+                                  excerpt.inputs, excerpt.outputs);
+  return {std::move(file), weight_bytes};
+}
+
 }  // namespace
 
 WrittenParts write_parts(const Source& source, const std::vector<Part>& parts, Packaging packaging,
@@ -81,10 +94,10 @@ WrittenParts write_parts(const Source& source, const std::vector<Part>& parts, P
   WrittenParts written;
   Staging staging(folder);
   for (const Part& part : parts) {
-    const format::Record model = format::copy_excerpt(source.document, part.excerpt);
-    written.weight_bytes.push_back(weight_bytes_of(model));
-    staging.add(part.file, with_context([&] { return std::string_view(part.file); },
-                                        [&] { return encode(model, source.document.dialect); }));
+    const auto [file, weight_bytes] = with_context([&] { return std::string_view(part.file); },
+                                                   [&] { return file_of(source, part.excerpt); });
+    written.weight_bytes.push_back(weight_bytes);
+    staging.add(part.file, file);
   }
   const format::Connections connections = connections_of(source.graph(), parts, source.file);
   const std::string stem = std::filesystem::path(source.file).stem();

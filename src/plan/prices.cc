@@ -1,10 +1,13 @@
 #include "plan/prices.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "permute/permute.h"
 #include "plan/timeline.h"
+
+#include "base/core_classes.h"
 
 namespace triga::plan {
 namespace {
@@ -51,6 +54,13 @@ std::vector<int> thread_counts(int threads, int max_threads) {
     sizes.push_back(std::max(std::min(threads / groups, max_threads), 1));
   }
   sizes.push_back(1);
+  // All the cores down to each class, and none of the next.
+  int faster = 0;
+  for (const CoreClass& cores : process_core_classes().first(process_core_classes().size() - 1)) {
+    faster += static_cast<int>(cores.cpus.size());
+    sizes.push_back(std::max(std::min({faster, threads, max_threads}), 1));
+  }
+  std::sort(sizes.begin(), sizes.end(), std::greater());
   sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
   return sizes;
 }

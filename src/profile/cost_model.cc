@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/core_classes.h"
+
 namespace triga::profile {
 namespace {
 
@@ -67,7 +69,10 @@ double threaded_estimate(double one_thread_us, int threads) {
   constexpr double kEfficiency = 0.9;
   one_thread_us = std::max(one_thread_us, kLeastEstimateUs);
   if (threads == 1) return one_thread_us;
-  return one_thread_us / (1 + kEfficiency * (threads - 1)) + kForkAndJoinUs;
+  double added = 0;
+  for (int thread = 1; thread < threads; ++thread)
+    added += class_of_thread(process_core_classes(), thread).speed;
+  return one_thread_us / (1 + kEfficiency * added) + kForkAndJoinUs;
 }
 
 CostModel::CostModel(Profile profile) : profile_(std::move(profile)) {

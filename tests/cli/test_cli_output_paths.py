@@ -44,7 +44,8 @@ def test_a_pipe_and_the_standard_output_are_written_to(triga, model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words", ["explain --html", "explain --dot", "run --trace", "tune --save-plan", "tune --profile"]
+    "words",
+    ["explain --html", "explain --dot", "run --trace", "tune --save-plan", "tune --profile"],
 )
 def test_no_result_replaces_the_model_or_an_input(triga, model, save, tmp_path, words):
     command, flag = words.split()

@@ -95,6 +95,7 @@ void run_entry(const Model& model, const SessionOptions& options, uint32_t seed)
 
 void run_model(std::span<const std::byte> file) {
   const Model model = Model::from_bytes(file, {.limits = kFuzzLimits});
+  unless_refused([&] { model.metadata(); });
   std::vector<std::string> entries = model.signatures();
   if (entries.empty() || entries.size() > 4) entries = {""};
   // From the file, so that a finding repeats, and each mutation tries other shapes.

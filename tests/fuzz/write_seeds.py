@@ -1,12 +1,14 @@
 """Writes the differential tests' models into a folder: every operator, in each of its types."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "differential"))
 
 from graphs import Graph
+from onnx.backend.test.case.node import collect_testcases
 from recipes import all_recipes
 from test_networks import Network
 
@@ -35,7 +37,20 @@ def graphs() -> Iterator[Graph]:
         yield graph
 
 
+def onnx_models() -> Iterator[bytes]:
+    """The first few of the ONNX standard's tests of each operator."""
+    seen: Counter[str] = Counter()
+    for case in collect_testcases(None):
+        operators = " ".join(sorted({node.op_type for node in case.model.graph.node}))
+        seen[operators] += 1
+        if seen[operators] <= 3:
+            yield case.model.SerializeToString()
+
+
 def main() -> None:
+    for number, content in enumerate(onnx_models()):
+        if len(content) <= LARGEST:
+            (Path(sys.argv[1]) / f"seed{number}.onnx").write_bytes(content)
     for number, graph in enumerate(graphs()):
         content = graph.serialize()
         if len(content) <= LARGEST:

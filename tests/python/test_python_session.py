@@ -239,3 +239,12 @@ def test_a_missing_library_is_named_with_its_package():
     complaint = "libfmt.so.9: cannot open shared object file: No such file or directory"
     assert explain_missing_library(complaint).endswith("sudo apt-get install libfmt9")
     assert explain_missing_library("undefined symbol: x") is None
+
+
+@pytest.mark.parametrize("content", [count_up(), arithmetic()], ids=["segments", "whole"])
+def test_a_session_runs_on_after_it_has_released_its_memory(content):
+    session = triga.Session(content)
+    inputs = [np.full(port.shape, 3, port.dtype) for port in session.inputs()]
+    before = session.run(inputs)
+    session.release_memory()
+    np.testing.assert_array_equal(session.run(inputs), before)

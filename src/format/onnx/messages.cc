@@ -69,6 +69,8 @@ ModelMessage decode_model(Encoded message) {
   ModelMessage model;
   for_each_field(message, [&](Field& field) {
     switch (field.number()) {
+      case model_field::kProducer: model.producer = field.bytes(); break;
+      case model_field::kDescription: model.description = field.bytes(); break;
       case model_field::kGraph: model.graph = field.bytes(); break;
       case model_field::kOpset: add_opset(field.bytes(), model.opsets); break;
       case model_field::kFunction: model.functions.push_back(field.bytes()); break;

@@ -6,12 +6,18 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
+
 // The messages of onnx.proto, decoded one level at a time: a nested message stays a view of the
 // file's bytes until it is needed. So decoding never recurses, and touches no weights.
 namespace triga::format::onnx {
 
 /// The bytes of an encoded message.
 using Encoded = std::string_view;
+inline Encoded encoded(const Bytes& file) {
+  return {reinterpret_cast<const char*>(file.data()), file.size()};
+}
+
 /// Versions by domain; the standard's own is "".
 using Opsets = std::map<std::string_view, int64_t>;
 
@@ -76,6 +82,8 @@ struct FunctionMessage {
 };
 
 struct ModelMessage {
+  std::string_view producer;
+  std::string_view description;
   std::optional<Encoded> graph;
   Opsets opsets;
   std::vector<Encoded> functions;

@@ -17,10 +17,6 @@ constexpr int64_t kNewestOpset = 29;
 constexpr int64_t kMostGrowth = 32;
 constexpr int64_t kGrowthAllowance = 16 << 20;
 
-Encoded text_of(const Bytes& file) {
-  return {reinterpret_cast<const char*>(file.data()), file.size()};
-}
-
 /// Within a function, an attribute may take its value from the call, or be absent with the call's.
 Options resolved_options(std::vector<AttributeMessage> attributes, const Options* call) {
   std::vector<AttributeMessage> resolved;
@@ -101,7 +97,7 @@ Reader::Reader(const Bytes& file, const std::string& path, const Limits& limits)
     : file_(file),
       limits_(limits),
       tensors_(file, path, limits),
-      model_(decode_model(text_of(file))),
+      model_(decode_model(encoded(file))),
       bytes_left_(kMostGrowth * static_cast<int64_t>(file.size()) + kGrowthAllowance) {}
 
 Model Reader::read() {
@@ -348,7 +344,7 @@ ir::TensorId Reader::add_step(Scope& scope, const Operator& definition, TensorId
 
 bool is_onnx(const Bytes& file) {
   // Writers put the fields in order, so a file starts with ir_version, a small positive number.
-  const Encoded text = text_of(file);
+  const Encoded text = encoded(file);
   if (text.size() >= 2 && text[0] == '\x08' && text[1] != 0) return true;
   try {
     const ModelMessage model = decode_model(text);

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "ir/graph.h"
 #include "triga/limits.h"
+#include "triga/metadata.h"
 
 namespace triga::format::onnx {
 
@@ -23,5 +24,8 @@ struct Model {
 /// `path` is where external data is looked for, and may be empty. No weight is read. What is valid
 /// but not supported is marked with ir::kObstacle.
 Model read_model(const Bytes& file, const std::string& path, const Limits& limits);
+
+/// Of a file that `read_model` has taken.
+Metadata read_metadata(const Bytes& file);
 
 }  // namespace triga::format::onnx

@@ -162,6 +162,15 @@ ReadTensor declared_tensor(const ValueMessage& value) {
   return result;
 }
 
+std::pair<std::string_view, bool> name_and_place(Encoded tensor) {
+  std::pair<std::string_view, bool> found;
+  for_each_field(tensor, [&](Field& field) {
+    if (field.number() == tensor_field::kName) found.first = field.bytes();
+    if (field.number() == tensor_field::kLocation) found.second = field.integer() != 0;
+  });
+  return found;
+}
+
 TensorReader::TensorReader(Bytes file, std::string path, const Limits& limits)
     : file_(std::move(file)), path_(std::move(path)), limits_(limits) {}
 

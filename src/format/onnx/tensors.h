@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.h"
@@ -30,6 +31,9 @@ struct ReadTensor {
 /// A graph's input or output, or a value_info. A dimension that is free is 1. Without a shape, the
 /// tensor is a scalar of which every dimension is free.
 ReadTensor declared_tensor(const ValueMessage& value);
+
+/// The name of a TensorProto, and whether its data lies in another file.
+std::pair<std::string_view, bool> name_and_place(Encoded tensor);
 
 /// Reads TensorProtos. Raw and external data stay in their mapped files.
 class TensorReader {

@@ -9,7 +9,15 @@
 namespace triga::format::onnx {
 
 namespace model_field {
-enum : uint32_t { kIrVersion = 1, kGraph = 7, kOpset = 8, kMetadata = 14, kFunction = 25 };
+enum : uint32_t {
+  kIrVersion = 1,
+  kProducer = 2,
+  kDescription = 6,
+  kGraph = 7,
+  kOpset = 8,
+  kMetadata = 14,
+  kFunction = 25,
+};
 }
 namespace graph_field {
 enum : uint32_t {

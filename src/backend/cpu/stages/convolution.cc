@@ -53,8 +53,10 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
     // but finding it costs as much as rounding this many channels.
     constexpr int kLeastChannels = 32;
     const bool is_one_pixel = window->y.input == 1 && window->x.input == 1;
+    // Only ONNX sets this on a convolution, and its standard says how the image is rounded.
+    const bool is_prescribed = op.attributes.flag("asymmetric_quantize_inputs");
     if (window->y.size * window->x.size * window->groups == 1 && !operand->has_border &&
-        (is_one_pixel || window->input_channels >= kLeastChannels)) {
+        !is_prescribed && (is_one_pixel || window->input_channels >= kLeastChannels)) {
       stage->rounding = ProductStage::Rounding::kEachPixel;
     } else {
       stage->rounding = ProductStage::Rounding::kImage;
