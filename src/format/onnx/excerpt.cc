@@ -7,6 +7,7 @@
 #include <set>
 
 #include "format/onnx/messages.h"
+#include "format/onnx/order.h"
 #include "format/onnx/tensors.h"
 #include "format/onnx/wire.h"
 
@@ -14,21 +15,9 @@ namespace triga::format::onnx {
 namespace {
 
 using protozero::pbf_writer;
-using NameSet = std::set<std::string_view>;
 
 void add_bytes(pbf_writer& message, uint32_t field, std::string_view bytes) {
   message.add_bytes(field, bytes.data(), bytes.size());
-}
-
-/// Branches and loops may read any name of the graphs round them.
-void collect_reads(Encoded message, NameSet& names) {
-  const NodeMessage node = decode_node(message);
-  names.insert(node.inputs.begin(), node.inputs.end());
-  for (const AttributeMessage& attribute : node.attributes) {
-    const GraphMessage inner = decode_graph(attribute.graph.value_or(""));
-    for (const Encoded inner_node : inner.nodes) collect_reads(inner_node, names);
-    for (const Encoded output : inner.outputs) names.insert(decode_value(output).name);
-  }
 }
 
 std::string value_info(const ir::Tensor& tensor) {
@@ -95,21 +84,27 @@ WrittenExcerpt write_excerpt(const Bytes& file, const ir::Graph& graph, const st
                              std::span<const int> nodes, std::span<const ir::TensorId> inputs,
                              std::span<const ir::TensorId> outputs) {
   const GraphMessage whole = decode_graph(decode_model(encoded(file)).graph.value_or(""));
-  NameSet wanted;
-  for (const int node : nodes) collect_reads(whole.nodes[node], wanted);
+  std::set<std::string_view> wanted;
+  for (const int node : nodes) {
+    for (const std::string_view read :
+         names_read_by(decode_node(whole.nodes[node]), Limits().nesting))
+      wanted.insert(read);
+  }
   for (const ir::TensorId id : outputs) wanted.insert(graph.tensors[id].name);
   for (const ir::TensorId id : inputs) wanted.erase(graph.tensors[id].name);
 
   // A Constant that only a branch reads is no operand of any operator.
-  std::set<int> kept(nodes.begin(), nodes.end());
-  for (int index = 0; index < std::ssize(whole.nodes); ++index) {
-    const NodeMessage node = decode_node(whole.nodes[index]);
-    if (node.type == "Constant" && node.outputs.size() == 1 && wanted.contains(node.outputs[0]))
-      kept.insert(index);
-  }
+  const std::set<int> given(nodes.begin(), nodes.end());
   std::string message;
   pbf_writer fields(message);
-  for (const int node : kept) add_bytes(fields, graph_field::kNode, whole.nodes[node]);
+  for (int index = 0; index < std::ssize(whole.nodes); ++index) {
+    const NodeMessage node = decode_node(whole.nodes[index]);
+    if (node.type == "Constant" && !given.contains(index) && node.outputs.size() == 1 &&
+        wanted.contains(node.outputs[0])) {
+      add_bytes(fields, graph_field::kNode, whole.nodes[index]);
+    }
+  }
+  for (const int node : nodes) add_bytes(fields, graph_field::kNode, whole.nodes[node]);
   fields.add_string(graph_field::kName, name);
 
   WrittenExcerpt written;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "format/onnx/order.h"
 #include "format/onnx/reader.h"
 #include "ir/rule.h"
 
@@ -186,7 +187,7 @@ void Reader::read_nodes(Scope& scope, const std::vector<Encoded>& nodes) {
   }
   count(std::ssize(nodes), 0);
   scope.graph.ops.reserve(scope.graph.ops.size() + nodes.size());
-  for (int index = 0; index < std::ssize(nodes); ++index) {
+  for (const int index : running_order(nodes, limits_.nesting - scope.depth)) {
     bytes_left_ -= std::ssize(nodes[index]);
     if (bytes_left_ < 0) {
       fail(ErrorCode::kLimitExceeded, "the functions expand to over {} times the file's size",

@@ -14,8 +14,8 @@ namespace triga::format::onnx {
 bool is_onnx(const Bytes& file);
 
 struct Model {
-  /// Operator i of the first graph is node i of the file. The other graphs are its branches, loops
-  /// and calls of functions.
+  /// The first graph has an operator of origin i for node i of the file. The other graphs are its
+  /// branches, loops and calls of functions.
   ir::Module module;
   /// The mapped files of external data.
   std::vector<Bytes> data_files;
