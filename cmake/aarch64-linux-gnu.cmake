@@ -13,9 +13,8 @@ set(ENV{PKG_CONFIG_LIBDIR} ${arm_libraries}/pkgconfig)
 if(TRIGA_ARM_ROOT)
   set(ENV{PKG_CONFIG_SYSROOT_DIR} ${TRIGA_ARM_ROOT})
   set(CMAKE_FIND_ROOT_PATH ${TRIGA_ARM_ROOT})
-  # For the libraries that libraries need, of which Debian 12 keeps a few in /lib.
-  set(CMAKE_EXE_LINKER_FLAGS_INIT
-    -Wl,-rpath-link,${arm_libraries}:${TRIGA_ARM_ROOT}/lib/aarch64-linux-gnu)
+  # For the libraries that libraries need.
+  set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${arm_libraries})
   set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
   foreach(kind LIBRARY INCLUDE PACKAGE)
     set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)

@@ -14,6 +14,7 @@ PAGES = [
     "docs/python.md",
     "docs/from-litert.md",
     "docs/partitioning.md",
+    "docs/walkthrough.md",
 ]
 
 

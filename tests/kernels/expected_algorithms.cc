@@ -20,8 +20,36 @@ struct Expected {
 };
 
 constexpr Expected kExpected[] = {
+    {"cpu_*", "convolution_*", "gemm depthwise repeat general_gemm"},
+    {"cpu_*", "convolution_float32", "winograd2x2 winograd4x4 winograd1x2 sparse20 round"},
+    {"cpu_avx2", "convolution_*int8", "winograd_int16"},
+    {"cpu_*", "depthwise_*", "depthwise repeat"},
+    {"cpu_*_vnni", "depthwise_*int8", "depthwise8"},
+    {"cpu_neon*", "depthwise_int8", "depthwise8pairs"},
+    {"cpu_*", "transpose_conv_*", "gemm spread general_gemm"},
+    {"cpu_*", "product_*", "gemm matmul"},
+    {"cpu_*", "product_float32", "gemm_int4 round general_gemm"},
+    {"cpu_*", "pool_*", "pool reduce"},
+    {"cpu_*", "pool_float32", "indexed_pool"},
+    {"cpu_*", "resize_*", "resize"},
+    {"cpu_*", "elementwise_*", "map broadcast decomposed"},
+    {"cpu_*", "elementwise_*int8", "table"},
+    {"cpu_*", "reduction_*", "reduce fold reduce_axes norm rotary arg_extreme top_k"},
+    {"cpu_*", "reduction_float32", "softmax cumsum"},
+    {"cpu_*", "movement_*", "view permute gather spread update_slice"},
     {"cpu_*", "edge_float32", "winograd2x2 winograd4x4"},
     {"cpu_*", "edge_int16", "long_sums"},
+    {"cpu_*", "audio_float32", "fft magnitudes lstm gru rnn svdf"},
+    {"cpu_*", "audio_int8", "integer_lstm svdf"},
+    {"cpu_*", "block_float32", "join"},
+    {"cpu_*", "transformer_float32", "attention attention_few norm rotary"},
+    {"cpu_*", "chain_*", "gemm depthwise pool map"},
+    {"onednn", "convolution_float32", "nhwc"},
+    {"onednn", "product_float32", "matmul"},
+    {"opencl", "convolution_float32", "direct tiled"},
+    {"opencl", "depthwise_float32", "depthwise"},
+    {"opencl_fp16", "convolution_float32", "fp16"},
+    {"plugin", "convolution_float32", "nchw"},
 };
 
 /// Whether `name` is in `algorithm`, and is not just a part of a longer word there.

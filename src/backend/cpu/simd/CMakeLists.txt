@@ -21,6 +21,10 @@ function(triga_kernels set variant)
   # of uninitialised values inside its own AVX-512 intrinsics.
   target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARGN}
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+  if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+    target_compile_definitions(${target} PRIVATE TRIGA_INSTRUMENTED)
+    target_compile_options(${target} PRIVATE -O1)
+  endif()
   target_sources(triga_backend_cpu_simd PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

@@ -11,11 +11,17 @@
 // changes are compiled again (CMakeLists.txt lists them), and their code is in the inner namespace
 // TRIGA_VARIANT.
 
+#ifndef TRIGA_INSTRUMENTED
 #define TRIGA_INLINE inline __attribute__((always_inline))
 #define TRIGA_LAMBDA __attribute__((always_inline))
-
 /// Unrolls a loop over a register tile, so that its arrays become registers.
 #define TRIGA_UNROLL _Pragma("GCC unroll 32")
+#else
+// A sanitizer adds its checks to every copy of a body, which takes ten times as long to compile.
+#define TRIGA_INLINE inline
+#define TRIGA_LAMBDA
+#define TRIGA_UNROLL
+#endif
 
 namespace triga::cpu::simd::TRIGA_SIMD {
 
