@@ -46,7 +46,7 @@ class ExecutionMode(enum.IntEnum):
 
 
 class SessionOptions:
-    """Takes any of ONNX Runtime's attributes. Only `intra_op_num_threads` counts: 0 is all cores."""
+    """Takes any of ONNX Runtime's attributes. Only `intra_op_num_threads` counts; 0 means all."""
 
     intra_op_num_threads = 0
     inter_op_num_threads = 0
@@ -88,7 +88,9 @@ def set_default_logger_severity(severity: int) -> None:
 
 def _node_arg(info: TensorInfo, dimension_names: Sequence[str]) -> NodeArg:
     names = dict(enumerate(dimension_names))
-    shape = [names.get(at) or None if dim < 0 else dim for at, dim in enumerate(info.declared_shape)]
+    shape = [
+        names.get(at) or None if dim < 0 else dim for at, dim in enumerate(info.declared_shape)
+    ]
     return NodeArg(info.name, f"tensor({_TYPE_NAMES.get(info.type, info.type)})", shape)
 
 
@@ -116,7 +118,9 @@ class InferenceSession:
         for name in set(output_names or ()) - self._positions.keys():
             raise InvalidArgumentError(f"no output '{name}' among {list(self._positions)}")
         results = self.session.run(input_feed)
-        return [results[self._positions[name]] for name in output_names] if output_names else results
+        return (
+            [results[self._positions[name]] for name in output_names] if output_names else results
+        )
 
     def get_inputs(self) -> list[NodeArg]:
         model = self.session.model

@@ -15,7 +15,8 @@ namespace {
 bool is_ordinary_layer(const ir::Graph& graph, const ir::Op& op) {
   using enum ir::OpKind;
   return (op.kind == kConv2D || op.kind == kDepthwiseConv2D || op.kind == kFullyConnected) &&
-         graph.input(op).shape.elements() > 0 && graph.input(op, 1).is_constant() && graph.input(op, 1).type == graph.input(op).type &&
+         graph.input(op).shape.elements() > 0 && graph.input(op, 1).is_constant() &&
+         graph.input(op, 1).type == graph.input(op).type &&
          ir::fused_activation(op) < ir::Activation::kTanh;
 }
 

@@ -106,7 +106,9 @@ def test_what_the_quantizer_writes(network, tmp_path, form):
     else:
         layout = quantization.QuantFormat[form]
         quantization.quantize_static(network, path, Samples(), layout, reduce_range=True)
-    assert_same(api.Session(path).run(feed()), theirs.InferenceSession(path).run(None, feed()), 0.03)
+    assert_same(
+        api.Session(path).run(feed()), theirs.InferenceSession(path).run(None, feed()), 0.03
+    )
 
 
 def test_the_commands_speak_in_the_files_terms(triga, network):

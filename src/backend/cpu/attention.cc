@@ -56,7 +56,8 @@ class Odometer {
 
  private:
   void move(size_t axis, int64_t steps) {
-    for (int k = 0; k < kOperands; ++k) offsets_[k] += steps * axes_[axis].strides[k];
+    for (int k = 0; k < ir::Attention::kOperands; ++k)
+      offsets_[k] += steps * axes_[axis].strides[k];
   }
 
   const std::vector<Axis>& axes_;

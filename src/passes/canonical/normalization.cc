@@ -110,7 +110,7 @@ class NormalizationMatcher {
     const ir::Graph& graph = editor_.graph();
     const ir::Shape& result = graph.output(op).shape;
     if (!is_plain_float(graph, op) || (!is_full(result) && !is_per_row(result))) return {};
-    const std::optional<Polynomial> a = operand(op, 0);
+    std::optional<Polynomial> a = operand(op, 0);
     if (!a) return {};
     if (is_reshape(op.kind)) return a;
     if (sums_channels(graph, op) && is_full(graph.input(op).shape)) {

@@ -273,7 +273,7 @@ struct Factors {
 /// Reads `Count` floats, and no more: kFactors, or 1 at the end of a row.
 template <int Count = kFactors>
 TRIGA_INLINE Factors load_factors(const void* from) {
-  static_assert(Count == 1 || Count == kFactors);
+  static_assert(Count == 1 || Count == kFactors);  // NOLINT(misc-redundant-expression)
 #if defined(__aarch64__)
   if constexpr (Count == kFactors) return {load(from)};
   Factors first;
