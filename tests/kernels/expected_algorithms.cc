@@ -20,10 +20,10 @@ struct Expected {
 };
 
 constexpr Expected kExpected[] = {
-    {"cpu_*", "convolution_*", "gemm depthwise repeat general_gemm"},
+    {"cpu_*", "convolution_*", "gemm general_gemm"},
     {"cpu_*", "convolution_float32", "winograd2x2 winograd4x4 winograd1x2 sparse20 round"},
     {"cpu_avx2", "convolution_*int8", "winograd_int16"},
-    {"cpu_*", "depthwise_*", "depthwise repeat"},
+    {"cpu_*", "depthwise_float32", "depthwise repeat"},
     {"cpu_*_vnni", "depthwise_*int8", "depthwise8"},
     {"cpu_neon*", "depthwise_int8", "depthwise8pairs"},
     {"cpu_*", "transpose_conv_*", "gemm spread general_gemm"},
@@ -43,7 +43,7 @@ constexpr Expected kExpected[] = {
     {"cpu_*", "audio_int8", "integer_lstm svdf"},
     {"cpu_*", "block_float32", "join"},
     {"cpu_*", "transformer_float32", "attention attention_few norm rotary"},
-    {"cpu_*", "chain_*", "gemm depthwise pool map"},
+    {"cpu_*", "chain_*", "gemm pool map"},
     {"onednn", "convolution_float32", "nhwc"},
     {"onednn", "product_float32", "matmul"},
     {"opencl", "convolution_float32", "direct tiled"},
