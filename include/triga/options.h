@@ -42,7 +42,7 @@ struct SessionOptions {
   /// OpenCL devices that run on the CPU.
   std::vector<std::string> backends;
   Scheduler scheduler = Scheduler::kSearch;
-  /// For Scheduler::kShuffle.
+  /// For the model's random operators, and for Scheduler::kShuffle.
   uint64_t seed = 0;
   /// The planner's choice if unset.
   std::optional<Executor> executor;

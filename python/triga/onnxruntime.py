@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from triga.errors import InvalidArgumentError
+from triga.metadata import TensorMetadata
 from triga.model import Model, Source
 from triga.session import Session
 from triga.tensors import Array, TensorInfo
@@ -94,6 +95,11 @@ def _node_arg(info: TensorInfo, dimension_names: Sequence[str]) -> NodeArg:
     return NodeArg(info.name, f"tensor({_TYPE_NAMES.get(info.type, info.type)})", shape)
 
 
+def _node_args(infos: Sequence[TensorInfo], told: Sequence[TensorMetadata]) -> list[NodeArg]:
+    names = [tensor.dimension_names for tensor in told] or [[]] * len(infos)
+    return list(map(_node_arg, infos, names))
+
+
 class InferenceSession:
     """Runs on the CPU, whichever providers are named. `session` is there for tuning."""
 
@@ -124,13 +130,11 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         model = self.session.model
-        names = (port.dimension_names for port in model.metadata.inputs) if model.metadata else ()
-        return list(map(_node_arg, model.inputs(), names))
+        return _node_args(model.inputs(), model.metadata.inputs if model.metadata else [])
 
     def get_outputs(self) -> list[NodeArg]:
         model = self.session.model
-        names = (port.dimension_names for port in model.metadata.outputs) if model.metadata else ()
-        return list(map(_node_arg, model.outputs(), names))
+        return _node_args(model.outputs(), model.metadata.outputs if model.metadata else [])
 
     def get_modelmeta(self) -> ModelMetadata:
         told = self.session.model.metadata

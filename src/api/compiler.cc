@@ -18,19 +18,16 @@ constexpr std::string_view kReferenceId = "reference";
 /// Packing less than this takes no longer than starting a thread.
 constexpr size_t kWeightBytesPerThread = size_t{256} << 10;
 
-/// The public enumerations list their values in the order of the planner's.
 std::vector<plan::Pin> pins_of(const SessionOptions& options) {
   std::vector<plan::Pin> pins;
   if (!options.rules_file.empty()) {
     const partition::Rules rules = partition::read_rules(options.rules_file);
     const bool by_name = rules.by == partition::Rules::By::kName;
     for (const partition::Rules::Rule& rule : rules.rules) {
-      pins.push_back({by_name ? plan::Pin::By::kName : plan::Pin::By::kType, rule.key, rule.label});
+      pins.push_back({{by_name ? Pin::By::kName : Pin::By::kType, rule.key, rule.label}});
     }
   }
-  for (const Pin& pin : options.pins) {
-    pins.push_back({static_cast<plan::Pin::By>(pin.by), pin.key, pin.backend});
-  }
+  for (const Pin& pin : options.pins) pins.push_back({pin});
   return pins;
 }
 
@@ -42,7 +39,7 @@ void pin_parts(const ModelCore& model, plan::Options& options) {
   for (const PartRange& part : model.parts()) {
     if (std::find(ids.begin(), ids.end(), part.label) == ids.end()) continue;
     for (int op = part.first; op < part.last; ++op) {
-      options.pins.push_back({plan::Pin::By::kIndex, std::to_string(op), part.label, true});
+      options.pins.push_back({{Pin::By::kIndex, std::to_string(op), part.label}, true});
     }
   }
 }
@@ -130,7 +127,7 @@ ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument>
 }
 
 exec::Program Compiler::compile(std::shared_ptr<const ir::Graph> graph) {
-  has_news_ = true;
+  has_compiled_ = true;
   try {
     return plan_and_build(graph).program;
   } catch (const Error&) {

@@ -37,7 +37,7 @@ class Compiler final : public exec::Compiler {
   exec::Program build(std::shared_ptr<const ir::Graph> graph, const plan::Plan& plan);
 
   /// Whether anything was compiled since the last call.
-  bool take_news() { return std::exchange(has_news_, false); }
+  bool take_has_compiled() { return std::exchange(has_compiled_, false); }
 
  private:
   Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores,
@@ -52,7 +52,7 @@ class Compiler final : public exec::Compiler {
   uint64_t seed_;
   planner::Planner planner_;
   Rewriter rewriter_;
-  bool has_news_ = false;
+  bool has_compiled_ = false;
 };
 
 }  // namespace triga::api

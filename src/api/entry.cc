@@ -106,13 +106,13 @@ int Entry::prepare() {
   follow_carried();
   if (threads_) return *threads_;
   for (InputPort& input : inputs_) input.value().expect(input.shape());
-  const exec::Function::Outlook outlook =
+  const exec::Function::CallInfo call =
       blaming_shapes([&] { return interpreter_.function(graph_).prepare(input_values_); });
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    outputs_[i].expect(outlook.graph.tensors[outlook.graph.outputs[i]]);
+    outputs_[i].expect(call.graph.tensors[call.graph.outputs[i]]);
   }
-  threads_ = outlook.threads;
-  return outlook.threads;
+  threads_ = call.threads;
+  return call.threads;
 }
 
 void Entry::run(exec::Run& run) {

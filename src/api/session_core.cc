@@ -88,7 +88,7 @@ void SessionCore::prepare() {
     model_->copy_pinned_constants();
     forks_ = fork_generation();
   }
-  if (!compiler_.take_news()) return;
+  if (!compiler_.take_has_compiled()) return;
   model_->copy_pinned_constants();
   model_->release_pages();
 }
@@ -101,7 +101,7 @@ void SessionCore::run(const RunOptions& options) {
       {&cancelled_, options.deadline, options.should_stop ? &options.should_stop : nullptr});
   exec::Run run{lease, tracer_ ? &*tracer_ : nullptr};
   current_->run(run);
-  if (compiler_.take_news()) {
+  if (compiler_.take_has_compiled()) {
     model_->copy_pinned_constants();
     // The first run packs the weights behind shapes that depend on data. Later ones that compile
     // find those packed, and have read little.

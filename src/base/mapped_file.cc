@@ -148,7 +148,8 @@ class Mapping {
     lease_ = FileLease::take(descriptor_, [this] {
       const std::lock_guard lock(mutex_);
       try {
-        copy_pinned_now();
+        // The writer is still waiting, so the content is as it was even if the file was touched.
+        copy_pinned_now(/*is_intact=*/true);
       } catch (const std::exception&) {
         // With no memory for the copy, or a file that cannot be read, nothing more can be done.
       }
@@ -157,14 +158,14 @@ class Mapping {
     return lease_ != nullptr;
   }
 
-  void copy_pinned_now() {
+  void copy_pinned_now(bool is_intact = false) {
     const std::vector<bool> is_pinned = pinned_pages();
     for_each_range(
         is_pinned.size(), [&](size_t page) { return is_copied_[page] && !is_pinned[page]; },
         [&](PageRange range) { map_again(range); });
     for_each_range(
         is_pinned.size(), [&](size_t page) { return is_pinned[page] && !is_copied_[page]; },
-        [&](PageRange range) { copy(range); });
+        [&](PageRange range) { copy(range, is_intact); });
     was_read_ = was_unpinned_ = false;
   }
 
@@ -186,7 +187,7 @@ class Mapping {
 
   /// Other threads may read the range meanwhile: mremap swaps the pages in one step. Writing to the
   /// private mapping would not do, since truncating a file drops even such copies of its pages.
-  void copy(PageRange range) {
+  void copy(PageRange range, bool is_intact) {
     const size_t bytes = size_of(range);
     madvise(start_of(range), bytes, MADV_DONTNEED);
     Pages fresh = allocate_like(start_of(range), bytes);
@@ -197,7 +198,7 @@ class Mapping {
       if (count < 0 && errno != EINTR) fail_to_read();
       if (count > 0) done += count;
     }
-    check_unchanged();
+    if (!is_intact) check_unchanged();
     if (mremap(fresh.get(), bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start_of(range)) ==
         MAP_FAILED) {
       fail_to_read();

@@ -73,14 +73,14 @@ Function::Function(Interpreter& interpreter, const ir::Graph& source, Workspace&
 
 Function::~Function() = default;
 
-Function::Outlook Function::prepare(Values inputs) {
+Function::CallInfo Function::prepare(Values inputs) {
   const Variant& variant = variant_for(inputs);
   return {*variant.graph, variant.threads};
 }
 
 void Function::call(Values inputs, Values outputs, Run& run) {
   const Variant& variant = variant_for(inputs);
-  inputs = set_apart(variant, inputs, outputs);
+  inputs = copy_aliased_inputs(variant, inputs, outputs);
   if (variant.whole) {
     variant.whole->run(inputs, outputs, run);
   } else {
@@ -88,7 +88,7 @@ void Function::call(Values inputs, Values outputs, Run& run) {
   }
 }
 
-Values Function::set_apart(const Variant& variant, Values inputs, Values outputs) {
+Values Function::copy_aliased_inputs(const Variant& variant, Values inputs, Values outputs) {
   std::span<const int> in_place;
   if (variant.whole) in_place = variant.whole->program().in_place;
   std::copy(inputs.begin(), inputs.end(), arguments_.begin());

@@ -14,7 +14,7 @@ namespace triga::exec {
 class Function {
  public:
   /// What is known of a call before it is made.
-  struct Outlook {
+  struct CallInfo {
     /// Specialized for the inputs. Valid until the function next meets other shapes.
     const ir::Graph& graph;
     /// The most threads that the call can use; INT_MAX where only running it shows.
@@ -30,7 +30,7 @@ class Function {
   const ir::Graph& source() const { return source_; }
 
   /// Plans all that the inputs' shapes allow.
-  Outlook prepare(Values inputs);
+  CallInfo prepare(Values inputs);
 
   /// Sets the outputs' shapes. An output may be lent the memory of inputs. It is then updated in
   /// place where the program allows that, and otherwise those inputs are copied first.
@@ -49,7 +49,7 @@ class Function {
   void add_variant(Values inputs);
   void evict();
   /// `inputs`, with a copy for each that an output would overwrite too early.
-  Values set_apart(const Variant& variant, Values inputs, Values outputs);
+  Values copy_aliased_inputs(const Variant& variant, Values inputs, Values outputs);
 
   Interpreter& interpreter_;
   const ir::Graph& source_;

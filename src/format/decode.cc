@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "format/document.h"
 #include "format/onnx/read.h"
+#include "ir/validate.h"
 
 namespace triga::format {
 namespace {
@@ -18,20 +19,15 @@ const TableType& unknown_member() {
 class Decoder {
  public:
   explicit Decoder(const Bytes& file)
-      : file_(file), budget_(kBaseBudget + kBudgetPerByte * file.size()) {}
+      : file_(file), budget_(ir::kGrowthAllowance + ir::kMostGrowth * file.size()) {}
 
   Record root(const TableType& type) { return table(type, follow(0)); }
 
  private:
-  // Tables and vectors may be shared, so a small file can stand for an enormous tree. Real files
-  // decode to under ten times their size.
-  static constexpr uint64_t kBaseBudget = 16 << 20;
-  static constexpr uint64_t kBudgetPerByte = 32;
-
   void spend(uint64_t bytes) {
     if (bytes > budget_) {
       fail(ErrorCode::kLimitExceeded, "shared tables expand to over {} times the file's size",
-           kBudgetPerByte);
+           ir::kMostGrowth);
     }
     budget_ -= bytes;
   }

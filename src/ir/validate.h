@@ -14,6 +14,12 @@ namespace triga::ir {
 /// The attribute in which a loader says why an operator cannot run as the file has it.
 inline constexpr std::string_view kObstacle = "obstacle";
 
+/// Shared tables and functions let a small file stand for an enormous graph, so a loader refuses
+/// one that decodes to more than this many times its size, plus the allowance. Real files decode to
+/// under ten times their size.
+inline constexpr int64_t kMostGrowth = 32;
+inline constexpr int64_t kGrowthAllowance = 16 << 20;
+
 /// Checks that each tensor that is read has one source, that no operator or subgraph depends on
 /// itself, and that control operators agree with their subgraphs. Puts the operators in an order
 /// that runs, which is the given one if that does. Needs no operator to be known, and takes linear

@@ -6,7 +6,7 @@
 #include "permute/kernels.h"
 
 // Kernels that change the element type. They are free of branches, so that the compiler vectorises
-// them. Compiled once per instruction set: see lanes.h.
+// them. Compiled once per instruction set: see base/simd.h.
 namespace triga::permute {
 namespace {
 

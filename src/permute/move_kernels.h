@@ -3,25 +3,25 @@
 #include <cstring>
 
 #include "permute/kernels.h"
-#include "permute/lanes.h"
+#include "permute/shuffles.h"
 
-// Kernels that move elements unchanged. Compiled once per instruction set: see lanes.h.
+// Kernels that move elements unchanged. Compiled once per instruction set: see base/simd.h.
 namespace triga::permute {
 namespace {
 
-/// Turns kCount planes of values into pixels of kCount channels and back, within each lane.
+/// Turns kCount planes of values into pixels of kCount channels and back, within each block.
 template <typename T, int kCount>
 struct Weave {
-  using L = Lanes<T>;
-  using Vector = typename L::Vector;
-  static constexpr int kPerLane = L::kPerLane;
+  using S = Shuffles<T>;
+  using Vector = typename S::Vector;
+  static constexpr int kPerBlock = S::kPerBlock;
 
   static void to_pixels(Vector (&v)[kCount]) {
     if constexpr (kCount == 3) {
       const Vector a = spread<0>(v[0]), b = spread<1>(v[1]), c = spread<2>(v[2]);
       v[0] = pick<0, 1>(a, b, c);
-      v[1] = pick<kPerLane, 1>(a, b, c);
-      v[2] = pick<2 * kPerLane, 1>(a, b, c);
+      v[1] = pick<kPerBlock, 1>(a, b, c);
+      v[2] = pick<2 * kPerBlock, 1>(a, b, c);
     } else {
       riffle<kCount>(v);
     }
@@ -32,7 +32,7 @@ struct Weave {
       const Vector a = plane<0>(v), b = plane<1>(v), c = plane<2>(v);
       v[0] = a, v[1] = b, v[2] = c;
     } else {
-      riffle<kPerLane>(v);
+      riffle<kPerBlock>(v);
     }
   }
 
@@ -46,9 +46,9 @@ struct Weave {
 #pragma GCC unroll 8
       for (int i = 0; i < kCount / 2; ++i) {
         const Vector a = v[i], b = v[i + kCount / 2];
-        next[2 * i] = L::shuffle(a, b, [](int p) { return p / 2 + p % 2 * kPerLane; });
+        next[2 * i] = S::shuffle(a, b, [](int p) { return p / 2 + p % 2 * kPerBlock; });
         next[2 * i + 1] =
-            L::shuffle(a, b, [](int p) { return (p + kPerLane) / 2 + p % 2 * kPerLane; });
+            S::shuffle(a, b, [](int p) { return (p + kPerBlock) / 2 + p % 2 * kPerBlock; });
       }
 #pragma GCC unroll 16
       for (int i = 0; i < kCount; ++i) v[i] = next[i];
@@ -56,28 +56,28 @@ struct Weave {
     }
   }
 
-  // Three is coprime to the lane's size, so the values of one channel all have different places
+  // Three is coprime to the block's size, so the values of one channel all have different places
   // in the three vectors of pixels: two blends collect them, and one shuffle sorts them.
 
   /// Place p comes from `a`, `b` or `c` as (kFirst + p) * kFactor is 0, 1 or 2 modulo three.
   template <int kFirst, int kFactor>
   static Vector pick(Vector a, Vector b, Vector c) {
     const Vector ab =
-        L::shuffle(a, b, [](int p) { return (kFirst + p) * kFactor % 3 == 1 ? p + kPerLane : p; });
-    return L::shuffle(ab, c,
-                      [](int p) { return (kFirst + p) * kFactor % 3 == 2 ? p + kPerLane : p; });
+        S::shuffle(a, b, [](int p) { return (kFirst + p) * kFactor % 3 == 1 ? p + kPerBlock : p; });
+    return S::shuffle(ab, c,
+                      [](int p) { return (kFirst + p) * kFactor % 3 == 2 ? p + kPerBlock : p; });
   }
 
   template <int kChannel>
   static Vector plane(const Vector (&v)[kCount]) {
-    const Vector mixed = pick<3 - kChannel, 2 * kPerLane>(v[0], v[1], v[2]);
-    return L::shuffle(mixed, mixed, [](int p) { return (3 * p + kChannel) % kPerLane; });
+    const Vector mixed = pick<3 - kChannel, 2 * kPerBlock>(v[0], v[1], v[2]);
+    return S::shuffle(mixed, mixed, [](int p) { return (3 * p + kChannel) % kPerBlock; });
   }
 
   template <int kChannel>
   static Vector spread(Vector plane) {
     constexpr int kThird = 11;  // 3 * 11 is one modulo 16.
-    return L::shuffle(plane, plane, [](int p) { return (p + 16 - kChannel) * kThird % kPerLane; });
+    return S::shuffle(plane, plane, [](int p) { return (p + 16 - kChannel) * kThird % kPerBlock; });
   }
 };
 
@@ -101,54 +101,53 @@ inline void prefetch(const std::byte* base, int64_t ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + ahead));
 }
 
-inline constexpr int kLine = 64;
 
 // The transpositions. All touch the planes, whose stride is the larger, with whole vectors. With
-// fewer channels than a lane holds, the pixels must be dense.
+// fewer channels than a block holds, the pixels must be dense.
 
 /// Pixels to planes: the tile's rows are channels.
 template <typename T, int kCount>
 [[gnu::flatten]] void split(const std::byte* from, std::byte* to, const Tile& shared) {
-  using L = Lanes<T>;
+  using S = Shuffles<T>;
   const Tile tile = shared;
 
-  const int64_t lane_step = L::kPerLane * tile.from_column;
+  const int64_t block_step = S::kPerBlock * tile.from_column;
 
   for_each_block<kCount>(tile.rows, [&](int64_t channel) {
-    for_each_block<L::kPerVector>(tile.columns, [&](int64_t pixel) {
+    for_each_block<S::kPerVector>(tile.columns, [&](int64_t pixel) {
       const std::byte* pixels = from + pixel * tile.from_column + channel * sizeof(T);
-      typename L::Vector v[kCount];
-      if constexpr (kCount < L::kPerLane) {
-        typename L::Vector whole[kCount];
-        unrolled<kCount>([&]<int i>() { whole[i] = L::load(pixels + i * kVectorBytes); });
+      typename S::Vector v[kCount];
+      if constexpr (kCount < S::kPerBlock) {
+        typename S::Vector whole[kCount];
+        unrolled<kCount>([&]<int i>() { whole[i] = load<typename S::Vector>(pixels + i * kVectorBytes); });
         unrolled<kCount>([&]<int i>() {
-          v[i] = L::pick_lanes(whole, [](int lane) { return lane * kCount + i; });
+          v[i] = S::pick_blocks(whole, [](int block) { return block * kCount + i; });
         });
       } else {
 #pragma GCC unroll 16
         for (int i = 0; i < kCount; ++i, pixels += tile.from_column) {
-          v[i] = L::load_lanes([&](int lane) { return pixels + lane * lane_step; });
+          v[i] = S::load_blocks([&](int block) { return pixels + block * block_step; });
         }
       }
       Weave<T, kCount>::to_planes(v);
       std::byte* plane = to + channel * tile.to_row + pixel * sizeof(T);
 #pragma GCC unroll 16
       for (int i = 0; i < kCount; ++i, plane += tile.to_row) {
-        prefetch(plane, 2 * kLine);
-        L::store(plane, v[i]);
+        prefetch(plane, 2 * kLineBytes);
+        store(plane, v[i]);
       }
     });
   });
 }
 
-/// Loads a vector from each of kCount planes, and makes pixels of them within each lane.
+/// Loads a vector from each of kCount planes, and makes pixels of them within each block.
 template <typename T, int kCount>
 void load_as_pixels(const std::byte* plane, int64_t stride,
-                    typename Lanes<T>::Vector (&v)[kCount]) {
+                    typename Shuffles<T>::Vector (&v)[kCount]) {
 #pragma GCC unroll 16
   for (int i = 0; i < kCount; ++i, plane += stride) {
-    v[i] = Lanes<T>::load(plane);
-    if (kCount > 3) prefetch(plane, kLine);
+    v[i] = load<typename Shuffles<T>::Vector>(plane);
+    if (kCount > 3) prefetch(plane, kLineBytes);
   }
   Weave<T, kCount>::to_pixels(v);
 }
@@ -156,33 +155,33 @@ void load_as_pixels(const std::byte* plane, int64_t stride,
 /// Planes to dense pixels of kCount channels, which are the tile's columns.
 template <typename T, int kCount>
 [[gnu::flatten]] void merge_dense(const std::byte* from, std::byte* to, const Tile& shared) {
-  using L = Lanes<T>;
+  using S = Shuffles<T>;
   const Tile tile = shared;
-  for_each_block<L::kPerVector>(tile.rows, [&](int64_t pixel) {
-    typename L::Vector v[kCount];
+  for_each_block<S::kPerVector>(tile.rows, [&](int64_t pixel) {
+    typename S::Vector v[kCount];
     load_as_pixels<T>(from + pixel * sizeof(T), tile.from_column, v);
     unrolled<kCount>([&]<int i>() {
-      L::store(to + pixel * tile.to_row + i * kVectorBytes, L::pick_lanes(v, [](int lane) {
-                 const int nth = i * kLanes + lane;
-                 return nth % kCount * kLanes + nth / kCount;
+      store(to + pixel * tile.to_row + i * kVectorBytes, S::pick_blocks(v, [](int block) {
+                 const int nth = i * kBlocks + block;
+                 return nth % kCount * kBlocks + nth / kCount;
                }));
     });
   });
 }
 
-/// Planes to pixels of at least a lane, stored lane by lane.
+/// Planes to pixels of at least a block, stored block by block.
 template <typename T>
-[[gnu::flatten]] void merge_lanes(const std::byte* from, std::byte* to, const Tile& shared) {
-  using L = Lanes<T>;
+[[gnu::flatten]] void merge_blocks(const std::byte* from, std::byte* to, const Tile& shared) {
+  using S = Shuffles<T>;
   const Tile tile = shared;
-  for_each_block<L::kPerVector>(tile.rows, [&](int64_t pixel) {
-    for_each_block<L::kPerLane>(tile.columns, [&](int64_t channel) {
-      typename L::Vector v[L::kPerLane];
+  for_each_block<S::kPerVector>(tile.rows, [&](int64_t pixel) {
+    for_each_block<S::kPerBlock>(tile.columns, [&](int64_t channel) {
+      typename S::Vector v[S::kPerBlock];
       load_as_pixels<T>(from + channel * tile.from_column + pixel * sizeof(T), tile.from_column, v);
       std::byte* pixels = to + pixel * tile.to_row + channel * sizeof(T);
 #pragma GCC unroll 16
-      for (int i = 0; i < L::kPerLane; ++i, pixels += tile.to_row) {
-        L::store_lanes(pixels, L::kPerLane * tile.to_row, v[i]);
+      for (int i = 0; i < S::kPerBlock; ++i, pixels += tile.to_row) {
+        S::store_blocks(pixels, S::kPerBlock * tile.to_row, v[i]);
       }
     });
   });
@@ -195,30 +194,30 @@ template <typename T>
                                                     int64_t from_ahead, std::byte* to,
                                                     int64_t to_stride, int64_t to_ahead,
                                                     bool may_stream) {
-  using L = Lanes<T>;
-  const bool streams = kVectorBytes == kLine && may_stream &&
-                       (reinterpret_cast<uintptr_t>(to) | to_stride) % kLine == 0;
-  typename L::Vector groups[kLanes][L::kPerLane];
+  using S = Shuffles<T>;
+  const bool streams = kVectorBytes == kLineBytes && may_stream &&
+                       (reinterpret_cast<uintptr_t>(to) | to_stride) % kLineBytes == 0;
+  typename S::Vector groups[kBlocks][S::kPerBlock];
 #pragma GCC unroll 4
   for (auto& group : groups) {
 #pragma GCC unroll 16
-    for (int i = 0; i < L::kPerLane; ++i, from += from_stride) {
-      group[i] = L::load(from);
+    for (int i = 0; i < S::kPerBlock; ++i, from += from_stride) {
+      group[i] = load<typename S::Vector>(from);
       if (sizeof(T) >= 4) prefetch(from, from_ahead);
       asm("" : "+r"(from));
     }
-    Weave<T, L::kPerLane>::to_pixels(group);
+    Weave<T, S::kPerBlock>::to_pixels(group);
   }
 #pragma GCC unroll 4
-  for (int i = 0; i < L::kPerLane; ++i, to += to_stride) {
-    typename L::Vector rows[kLanes];
-    unrolled<kLanes>([&]<int lane>() { rows[lane] = groups[lane][i]; });
-    L::transpose_lanes(rows);
-    unrolled<kLanes>([&]<int lane>() {
-      std::byte* row = to + lane * L::kPerLane * to_stride;
-      if (streams) return L::stream(row, rows[lane]);
+  for (int i = 0; i < S::kPerBlock; ++i, to += to_stride) {
+    typename S::Vector rows[kBlocks];
+    unrolled<kBlocks>([&]<int block>() { rows[block] = groups[block][i]; });
+    S::transpose_blocks(rows);
+    unrolled<kBlocks>([&]<int block>() {
+      std::byte* row = to + block * S::kPerBlock * to_stride;
+      if (streams) return S::stream(row, rows[block]);
       prefetch(row, to_ahead);
-      L::store(row, rows[lane]);
+      store(row, rows[block]);
     });
     asm("" : "+r"(to));
   }
@@ -227,32 +226,32 @@ template <typename T>
 /// Planes to pixels of at least a vector.
 template <typename T>
 [[gnu::flatten]] void merge_vectors(const std::byte* from, std::byte* to, const Tile& shared) {
-  constexpr int kSide = Lanes<T>::kPerVector;
+  constexpr int kSide = Shuffles<T>::kPerVector;
   const Tile tile = shared;
   for_each_block<kSide>(tile.rows, [&](int64_t pixel) {
     for_each_block<kSide>(tile.columns, [&](int64_t channel) {
       transpose_square<T>(from + channel * tile.from_column + pixel * sizeof(T), tile.from_column,
-                          kLine, to + pixel * tile.to_row + channel * sizeof(T), tile.to_row,
+                          kLineBytes, to + pixel * tile.to_row + channel * sizeof(T), tile.to_row,
                           kSide * tile.to_row, tile.streams);
     });
   });
-  if (tile.streams) Lanes<T>::end_streaming();
+  if (tile.streams) Shuffles<T>::end_streaming();
 }
 
 /// Pixels of at least a vector to planes.
 template <typename T>
 [[gnu::flatten]] void split_vectors(const std::byte* from, std::byte* to, const Tile& shared) {
-  constexpr int kSide = Lanes<T>::kPerVector;
+  constexpr int kSide = Shuffles<T>::kPerVector;
   const Tile tile = shared;
   for_each_block<kSide>(tile.rows, [&](int64_t channel) {
     for_each_block<kSide>(tile.columns, [&](int64_t pixel) {
       transpose_square<T>(from + pixel * tile.from_column + channel * sizeof(T), tile.from_column,
                           tile.columns * tile.from_column,
-                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row, 2 * kLine,
+                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row, 2 * kLineBytes,
                           tile.streams);
     });
   });
-  if (tile.streams) Lanes<T>::end_streaming();
+  if (tile.streams) Shuffles<T>::end_streaming();
 }
 
 /// The kernel for dense pixels of kCount channels or fewer, if there is one.
@@ -267,23 +266,23 @@ Kernel dense_weaver(bool splits, int64_t channels) {
 
 template <typename T>
 Kernel splitter(const Tile& tile) {
-  using L = Lanes<T>;
-  if (tile.columns < L::kPerVector) return nullptr;
-  if (tile.rows >= L::kPerVector) return split_vectors<T>;
-  if (tile.rows >= L::kPerLane) return split<T, L::kPerLane>;
+  using S = Shuffles<T>;
+  if (tile.columns < S::kPerVector) return nullptr;
+  if (tile.rows >= S::kPerVector) return split_vectors<T>;
+  if (tile.rows >= S::kPerBlock) return split<T, S::kPerBlock>;
   const bool dense = tile.from_column == tile.rows * tile.bytes;
-  return dense ? dense_weaver<T, L::kPerLane>(true, tile.rows) : nullptr;
+  return dense ? dense_weaver<T, S::kPerBlock>(true, tile.rows) : nullptr;
 }
 
 template <typename T>
 Kernel merger(const Tile& tile) {
-  using L = Lanes<T>;
-  if (tile.rows < L::kPerVector) return nullptr;
-  if (tile.columns <= L::kPerLane && tile.to_row == tile.columns * tile.bytes) {
-    return dense_weaver<T, L::kPerLane>(false, tile.columns);
+  using S = Shuffles<T>;
+  if (tile.rows < S::kPerVector) return nullptr;
+  if (tile.columns <= S::kPerBlock && tile.to_row == tile.columns * tile.bytes) {
+    return dense_weaver<T, S::kPerBlock>(false, tile.columns);
   }
-  if (tile.columns >= L::kPerVector && kLanes > 1) return merge_vectors<T>;
-  return tile.columns >= L::kPerLane ? merge_lanes<T> : nullptr;
+  if (tile.columns >= S::kPerVector && kBlocks > 1) return merge_vectors<T>;
+  return tile.columns >= S::kPerBlock ? merge_blocks<T> : nullptr;
 }
 
 template <typename T>
@@ -350,18 +349,18 @@ template <int kBytes>
 void repeat(const std::byte* from, std::byte* to, const Tile& shared) {
   const Tile tile = shared;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    std::byte line[kLine];
-    for (int at = 0; at < kLine; at += kBytes)
+    std::byte line[kLineBytes];
+    for (int at = 0; at < kLineBytes; at += kBytes)
       std::memcpy(line + at, from + row * tile.from_row, kBytes);
-    for_each_block<kLine>(tile.columns * kBytes, [&](int64_t at) {
-      std::memcpy(to + row * tile.to_row + at, line, kLine);
+    for_each_block<kLineBytes>(tile.columns * kBytes, [&](int64_t at) {
+      std::memcpy(to + row * tile.to_row + at, line, kLineBytes);
     });
   }
 }
 
 inline Kernel scalar_move(const Tile& tile) {
   const bool repeats =
-      tile.from_column == 0 && tile.to_column == tile.bytes && tile.columns * tile.bytes >= kLine;
+      tile.from_column == 0 && tile.to_column == tile.bytes && tile.columns * tile.bytes >= kLineBytes;
   switch (tile.bytes) {
     case 1: return repeats ? repeat<1> : gather<1>;
     case 2: return repeats ? repeat<2> : gather<2>;

@@ -6,18 +6,13 @@
 #include <vector>
 
 #include "plan/plan.h"
+#include "triga/options.h"
 
 namespace triga::plan {
 
-/// Ties operators to a backend. An index beats a name, and a name beats a type.
-struct Pin {
-  enum class By { kType, kName, kIndex };
-  By by = By::kType;
-  /// "CONV_2D" or a custom code; the name of the operator's first output; or its decimal index in
-  /// the file's subgraph.
-  std::string key;
-  /// Becomes a candidate for the pinned operators even if Options::backends leaves it out.
-  std::string backend;
+/// Its backend becomes a candidate for the pinned operators even if Options::backends leaves it
+/// out.
+struct Pin : triga::Pin {
   /// An operator that the backend cannot run is then left to the scheduler, and is no error.
   bool where_possible = false;
 };

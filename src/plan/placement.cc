@@ -18,13 +18,13 @@ using Cover = std::vector<int>;
 
 /// `cost_of` prices a candidate, given its index.
 template <typename CostOf>
-Cover cheapest_cover_by(const OfferTable& offers, const Freedom& freedom, const CostOf& cost_of) {
+Cover cheapest_cover_by(const OfferTable& offers, const SearchSpace& search_space, const CostOf& cost_of) {
   // More than any kernel takes, so that rank decides before time does.
   constexpr double kUsPerRank = 1e9;
   std::vector<sched::Tile> tiles;
   tiles.reserve(offers.candidates().size());
   for (const Candidate& candidate : offers.candidates()) {
-    const double penalty = kUsPerRank * freedom.rank_of(candidate) * candidate.offer.ops.size();
+    const double penalty = kUsPerRank * search_space.rank_of(candidate) * candidate.offer.ops.size();
     tiles.push_back({candidate.offer.ops, cost_of(static_cast<int>(tiles.size())) + penalty});
   }
   sched::Cover cover = sched::cheapest_cover(static_cast<int>(offers.graph().ops.size()), tiles);
@@ -33,17 +33,17 @@ Cover cheapest_cover_by(const OfferTable& offers, const Freedom& freedom, const 
 }
 
 /// Best if copies were free.
-Cover cover_without_copies(const Prices& prices, const Freedom& freedom) {
-  return cheapest_cover_by(prices.offers(), freedom, [&](int candidate) {
-    return prices.kernel(candidate, freedom.threads).cost.us;
+Cover cover_without_copies(const Prices& prices, const SearchSpace& search_space) {
+  return cheapest_cover_by(prices.offers(), search_space, [&](int candidate) {
+    return prices.kernel(candidate, search_space.threads).cost.us;
   });
 }
 
 /// Where a plan has each tensor and where it wants it. A tensor inside a fusion counts as being
 /// where that fusion's result is.
-class Surroundings {
+class CopyCosts {
  public:
-  Surroundings(const Prices& prices, const Plan& plan)
+  CopyCosts(const Prices& prices, const Plan& plan)
       : prices_(prices),
         threads_(plan.threads),
         given_(prices.offers().graph().tensors.size()),
@@ -105,14 +105,14 @@ class Surroundings {
 };
 
 /// With no effort, overlapping steps are scheduled just well enough to compare covers.
-Plan solve(const Prices& prices, const Cover& cover, const Freedom& freedom,
+Plan solve(const Prices& prices, const Cover& cover, const SearchSpace& search_space,
            std::optional<Effort> effort) {
   constexpr int64_t kQuickWorkPerTask = 1500;
   constexpr int64_t kTuningWork = 10'000'000;
-  const TaskGraph tasks(prices, cover, freedom);
+  const TaskGraph tasks(prices, cover, search_space);
   const int64_t work = kQuickWorkPerTask * static_cast<int64_t>(cover.size()) +
                        (effort == Effort::kThorough ? kTuningWork : 0);
-  if (freedom.parallel) return tasks.plan(sched::search(tasks.problem(), effort ? work : 0));
+  if (search_space.parallel) return tasks.plan(sched::search(tasks.problem(), effort ? work : 0));
   sched::Solution solution = sched::cheapest_serial(tasks.problem(), work);
   if (tasks.has_branches()) {
     solution.order = sched::leanest_order(tasks.problem(), tasks.bytes_written());
@@ -123,11 +123,11 @@ Plan solve(const Prices& prices, const Cover& cover, const Freedom& freedom,
 /// Tries covers, and keeps the one with the best plan.
 class CoverSearch {
  public:
-  CoverSearch(const Prices& prices, const Freedom& freedom) : prices_(prices), freedom_(freedom) {}
+  CoverSearch(const Prices& prices, const SearchSpace& search_space) : prices_(prices), space_(search_space) {}
 
   bool attempt(Cover cover) {
     if (!tried_.insert(cover).second) return false;
-    Plan plan = solve(prices_, cover, freedom_, std::nullopt);
+    Plan plan = solve(prices_, cover, space_, std::nullopt);
     if (tried_.size() > 1 && plan.predicted_us >= plan_.predicted_us) return false;
     plan_ = std::move(plan);
     cover_ = std::move(cover);
@@ -137,10 +137,10 @@ class CoverSearch {
   /// Each backend's own fusions, which a cover that ignores copies may have cut across.
   void attempt_each_backend() {
     const OfferTable& offers = prices_.offers();
-    if (std::count(freedom_.ranks.begin(), freedom_.ranks.end(), 0) < 2) return;
-    for (int backend = 0; backend < freedom_.ranks.size(); ++backend) {
-      if (freedom_.ranks[backend] != 0) continue;
-      Freedom favouring = freedom_;
+    if (std::count(space_.ranks.begin(), space_.ranks.end(), 0) < 2) return;
+    for (int backend = 0; backend < space_.ranks.size(); ++backend) {
+      if (space_.ranks[backend] != 0) continue;
+      SearchSpace favouring = space_;
       for (int& rank : favouring.ranks) ++rank;
       favouring.ranks[backend] = 0;
       if (offers.backend_set().entries[backend].role == BackendEntry::Role::kCandidate) {
@@ -150,18 +150,18 @@ class CoverSearch {
   }
 
   /// Covers again with each candidate charged for the copies that the best plan would cause it.
-  bool attempt_in_place() {
+  bool attempt_with_copy_costs() {
     const OfferTable& offers = prices_.offers();
-    const Surroundings surroundings(prices_, plan_);
-    return attempt(cheapest_cover_by(offers, freedom_, [&](int candidate) {
-      return prices_.kernel(candidate, freedom_.threads).cost.us +
-             surroundings.copy_cost(offers.candidates()[candidate]);
+    const CopyCosts copy_costs(prices_, plan_);
+    return attempt(cheapest_cover_by(offers, space_, [&](int candidate) {
+      return prices_.kernel(candidate, space_.threads).cost.us +
+             copy_costs.copy_cost(offers.candidates()[candidate]);
     }));
   }
 
   Plan finish(Effort effort) && {
-    if (effort == Effort::kThorough || freedom_.parallel) {
-      Plan polished = solve(prices_, cover_, freedom_, effort);
+    if (effort == Effort::kThorough || space_.parallel) {
+      Plan polished = solve(prices_, cover_, space_, effort);
       if (polished.predicted_us < plan_.predicted_us) return polished;
     }
     return std::move(plan_);
@@ -169,33 +169,33 @@ class CoverSearch {
 
  private:
   const Prices& prices_;
-  const Freedom& freedom_;
+  const SearchSpace& space_;
   std::set<Cover> tried_;
   Cover cover_;
   Plan plan_;
 };
 
-Plan shuffled_plan(const Prices& prices, Freedom freedom, uint64_t seed) {
+Plan shuffled_plan(const Prices& prices, SearchSpace search_space, uint64_t seed) {
   const OfferTable& offers = prices.offers();
   std::mt19937_64 random(seed);
-  const Cover cover = cheapest_cover_by(offers, freedom, [&](int candidate) {
+  const Cover cover = cheapest_cover_by(offers, search_space, [&](int candidate) {
     return static_cast<double>(random() % 1000 * offers.candidates()[candidate].offer.ops.size());
   });
-  freedom.keep_losers = true;
-  const TaskGraph tasks(prices, cover, freedom);
+  search_space.keep_dominated = true;
+  const TaskGraph tasks(prices, cover, search_space);
   return tasks.plan(sched::shuffle(tasks.problem(), random()));
 }
 
-Plan place_within(const Prices& prices, const Options& options, Freedom freedom, Effort effort) {
-  if (options.scheduler == Scheduler::kShuffle) return shuffled_plan(prices, freedom, options.seed);
+Plan place_within(const Prices& prices, const Options& options, SearchSpace search_space, Effort effort) {
+  if (options.scheduler == Scheduler::kShuffle) return shuffled_plan(prices, search_space, options.seed);
   if (options.scheduler == Scheduler::kHeft) {
-    const TaskGraph tasks(prices, cover_without_copies(prices, freedom), freedom);
+    const TaskGraph tasks(prices, cover_without_copies(prices, search_space), search_space);
     return tasks.plan(sched::heft(tasks.problem()));
   }
   if (options.scheduler == Scheduler::kPriority) {
-    std::iota(freedom.ranks.begin(), freedom.ranks.end(), 0);
+    std::iota(search_space.ranks.begin(), search_space.ranks.end(), 0);
   }
-  return search_plan(prices, freedom, effort);
+  return search_plan(prices, search_space, effort);
 }
 
 }  // namespace
@@ -216,21 +216,21 @@ std::vector<int> ranks_favouring(const BackendSet& backend_set, int backend) {
   return ranks;
 }
 
-Plan search_plan(const Prices& prices, const Freedom& freedom, Effort effort) {
+Plan search_plan(const Prices& prices, const SearchSpace& search_space, Effort effort) {
   constexpr int kMostAlternations = 4;
-  CoverSearch search(prices, freedom);
-  search.attempt(cover_without_copies(prices, freedom));
+  CoverSearch search(prices, search_space);
+  search.attempt(cover_without_copies(prices, search_space));
   // With no copies to pay and nothing overlapping, that cover is the optimum.
-  if (prices.offers().has_forms() || freedom.parallel) search.attempt_each_backend();
+  if (prices.offers().has_forms() || search_space.parallel) search.attempt_each_backend();
   for (int round = 0; prices.offers().has_forms() && round < kMostAlternations; ++round) {
-    if (!search.attempt_in_place()) break;
+    if (!search.attempt_with_copy_costs()) break;
   }
   return std::move(search).finish(effort);
 }
 
 bool has_branches(const Prices& prices) {
-  const Freedom freedom{equal_ranks(prices.offers().backend_set()), false, prices.threads()};
-  return TaskGraph(prices, cover_without_copies(prices, freedom), freedom).has_branches();
+  const SearchSpace search_space{equal_ranks(prices.offers().backend_set()), false, prices.threads()};
+  return TaskGraph(prices, cover_without_copies(prices, search_space), search_space).has_branches();
 }
 
 Plan place(const Prices& prices, const Options& options, const std::vector<int>& ranks,
@@ -238,8 +238,8 @@ Plan place(const Prices& prices, const Options& options, const std::vector<int>&
   // Estimates are rough, and a linear plan loses least when they are wrong.
   constexpr double kClearGain = 0.9;
   const bool overlaps = options.executor.value_or(Executor::kLinear) != Executor::kLinear;
-  Freedom freedom{ranks, overlaps, prices.threads()};
-  Plan plan = place_within(prices, options, freedom, effort);
+  SearchSpace search_space{ranks, overlaps, prices.threads()};
+  Plan plan = place_within(prices, options, search_space, effort);
   if (options.executor) {
     plan.executor = *options.executor;
     return plan;
@@ -250,8 +250,8 @@ Plan place(const Prices& prices, const Options& options, const std::vector<int>&
                   !prices.offers().backend_set().entries[backend].description.uses_cpu_cores;
   }
   if (!has_device || !has_branches(prices)) return plan;
-  freedom.parallel = true;
-  Plan overlapped = place_within(prices, options, freedom, effort);
+  search_space.parallel = true;
+  Plan overlapped = place_within(prices, options, search_space, effort);
   return overlapped.predicted_us < kClearGain * plan.predicted_us ? overlapped : plan;
 }
 

@@ -18,7 +18,7 @@ std::vector<int> equal_ranks(const BackendSet& backend_set);
 std::vector<int> ranks_favouring(const BackendSet& backend_set, int backend);
 
 /// The fastest plan found, alternating between the cover and the schedule.
-Plan search_plan(const Prices& prices, const Freedom& freedom, Effort effort);
+Plan search_plan(const Prices& prices, const SearchSpace& search_space, Effort effort);
 
 /// Whether the graph has operators that could run at the same time.
 bool has_branches(const Prices& prices);

@@ -12,7 +12,7 @@ namespace triga::plan {
 /// The candidates of a plan, in the user's order, with `reference` last unless it was named.
 using Backends = std::vector<std::shared_ptr<const backend::Backend>>;
 
-/// Stands for host memory where an index into Backends names a device's.
+/// Stands for host memory where a backend's index names a device's.
 inline constexpr int kHost = -1;
 
 /// One form of a tensor. A plan makes each form at most once. Graph inputs start, and graph

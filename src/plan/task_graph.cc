@@ -18,9 +18,9 @@ bool contains_booking(sched::Booking outer, sched::Booking inner) {
 
 }  // namespace
 
-TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover, const Freedom& freedom)
-    : prices_(prices), offers_(prices.offers()), cores_(freedom.threads) {
-  problem_.serial = !freedom.parallel;
+TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover, const SearchSpace& search_space)
+    : prices_(prices), offers_(prices.offers()), cores_(search_space.threads) {
+  problem_.serial = !search_space.parallel;
   problem_.processors = cores_;
   for (const BackendEntry& entry : offers_.backend_set().entries) {
     bookings_.push_back(entry.description.uses_cpu_cores
@@ -31,7 +31,7 @@ TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover, const 
   const ir::Graph& graph = offers_.graph();
   problem_.tasks.reserve(cover.size() + 2);
   add_terminal({graph.inputs, 0});
-  for (const int chosen : cover) add_task(chosen, freedom);
+  for (const int chosen : cover) add_task(chosen, search_space);
   add_terminal({graph.outputs, static_cast<int>(graph.outputs.size())});
   add_edges();
 }
@@ -55,7 +55,7 @@ void TaskGraph::add_terminal(Ports ports) {
   ports_.push_back(std::move(ports));
 }
 
-void TaskGraph::add_task(int chosen, const Freedom& freedom) {
+void TaskGraph::add_task(int chosen, const SearchSpace& search_space) {
   const Candidate& model = offers_.candidates()[chosen];
   Ports& ports = ports_.emplace_back();
   ports.inputs = static_cast<int>(model.offer.inputs.size());
@@ -65,14 +65,14 @@ void TaskGraph::add_task(int chosen, const Freedom& freedom) {
   const ir::OpId last = model.offer.ops.back();
   for (int index = offers_.first_at(last); index < offers_.first_at(last + 1); ++index) {
     const Candidate& other = offers_.candidates()[index];
-    if (other.offer.ops == model.offer.ops && freedom.rank_of(other) == freedom.rank_of(model) &&
+    if (other.offer.ops == model.offer.ops && search_space.rank_of(other) == search_space.rank_of(model) &&
         other.offer.inputs.size() == ports.inputs) {
-      add_choices(index, freedom);
+      add_choices(index, search_space);
     }
   }
 }
 
-void TaskGraph::add_choices(int candidate, const Freedom& freedom) {
+void TaskGraph::add_choices(int candidate, const SearchSpace& search_space) {
   const Candidate& chosen = offers_.candidates()[candidate];
   sched::Choice choice{.on = {0, cores_}, .cost = prices_.kernel(candidate, 1).cost.us};
   choice.tag = candidate;
@@ -86,25 +86,25 @@ void TaskGraph::add_choices(int candidate, const Freedom& freedom) {
   }
   if (chosen.backend == kHost || !offers_.backend_set().entries[chosen.backend].runs_on_pool()) {
     if (chosen.backend != kHost) choice.on = bookings_[chosen.backend];
-    add_choice(std::move(choice), freedom);
+    add_choice(std::move(choice), search_space);
     return;
   }
   for (const int groups : kCoreGroups) {
-    if (groups > (freedom.parallel ? cores_ : 1)) break;
+    if (groups > (search_space.parallel ? cores_ : 1)) break;
     for (int group = 0; group < groups; ++group) {
       const int first = cores_ * group / groups;
       const Quote& quote = prices_.kernel(candidate, cores_ * (group + 1) / groups - first);
       choice.on = {first, quote.threads};
       choice.cost = quote.cost.us;
-      add_choice(choice, freedom);
+      add_choice(choice, search_space);
     }
   }
 }
 
-void TaskGraph::add_choice(sched::Choice choice, const Freedom& freedom) {
+void TaskGraph::add_choice(sched::Choice choice, const SearchSpace& search_space) {
   std::vector<sched::Choice>& choices = problem_.tasks.back().choices;
   const auto beats = [&](const sched::Choice& a, const sched::Choice& b) {
-    return !freedom.keep_losers && a.cost <= b.cost && a.forms == b.forms &&
+    return !search_space.keep_dominated && a.cost <= b.cost && a.forms == b.forms &&
            (problem_.serial || contains_booking(b.on, a.on));
   };
   for (const sched::Choice& known : choices) {

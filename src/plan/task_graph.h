@@ -8,7 +8,7 @@
 namespace triga::plan {
 
 /// What a scheduler may choose among.
-struct Freedom {
+struct SearchSpace {
   /// By backend. A backend runs only what those of lower rank refuse.
   std::vector<int> ranks;
   /// Whether steps may overlap.
@@ -16,7 +16,7 @@ struct Freedom {
   /// The cores to use, of those that the prices are for.
   int threads = 1;
   /// Keeps the choices that another beats outright, which only a random placement wants.
-  bool keep_losers = false;
+  bool keep_dominated = false;
 
   int rank_of(const Candidate& candidate) const {
     return candidate.backend == kHost ? 0 : ranks[candidate.backend];
@@ -31,7 +31,7 @@ struct Freedom {
 class TaskGraph {
  public:
   /// `cover` holds candidates, ascending. The prices must outlive the task graph.
-  TaskGraph(const Prices& prices, const std::vector<int>& cover, const Freedom& freedom);
+  TaskGraph(const Prices& prices, const std::vector<int>& cover, const SearchSpace& search_space);
 
   const sched::Problem& problem() const { return problem_; }
   /// Whether some two tasks could run at once.
@@ -48,9 +48,9 @@ class TaskGraph {
   };
 
   void add_terminal(Ports ports);
-  void add_task(int chosen, const Freedom& freedom);
-  void add_choices(int candidate, const Freedom& freedom);
-  void add_choice(sched::Choice choice, const Freedom& freedom);
+  void add_task(int chosen, const SearchSpace& search_space);
+  void add_choices(int candidate, const SearchSpace& search_space);
+  void add_choice(sched::Choice choice, const SearchSpace& search_space);
   void add_edges();
   void price_copies(const sched::Edge& edge);
   int intern(Form form);

@@ -48,9 +48,9 @@ class Placer {
         starts_(problem.tasks.size()),
         ends_(problem.tasks.size()) {}
 
-  /// Gives each task the choice with the least sum of finish time and `outlook`, if there is one.
-  Solution place_all(std::vector<int> order, const CostTable* outlook) && {
-    for (const int task : order) place(task, outlook);
+  /// Gives each task the choice with the least sum of finish time and `remaining_cost`, if there is one.
+  Solution place_all(std::vector<int> order, const CostTable* remaining_cost) && {
+    for (const int task : order) place(task, remaining_cost);
     std::stable_sort(order.begin(), order.end(), [&](int a, int b) {
       return std::tie(starts_[a], ends_[a]) < std::tie(starts_[b], ends_[b]);
     });
@@ -72,13 +72,13 @@ class Placer {
     return first_common_gap(timelines_of(choice), ready, choice.cost);
   }
 
-  void place(int task, const CostTable* outlook) {
+  void place(int task, const CostTable* remaining_cost) {
     const std::vector<Choice>& choices = problem_.tasks[task].choices;
     double best = kNever;
     for (int index = 0; index < choices.size(); ++index) {
       const double start = earliest_start(task, choices[index]);
       const double end = start + choices[index].cost;
-      const double score = end + (outlook != nullptr ? (*outlook)[task][index] : 0);
+      const double score = end + (remaining_cost != nullptr ? (*remaining_cost)[task][index] : 0);
       if (score >= best) continue;
       best = score;
       choices_[task] = index;

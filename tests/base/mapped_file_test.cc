@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 
 #include "base/file.h"
@@ -59,6 +60,14 @@ TEST_F(MappedFile, KeepsALargeRangeWhetherOrNotItHasALease) {
     overwrite();
     EXPECT_TRUE(is_original(pinned));
   }
+}
+
+TEST_F(MappedFile, KeepsALargeRangeOfAFileThatIsTouchedFirst) {
+  const Bytes pinned = pin_range(file_);
+  copy_pinned_ranges(file_);
+  std::filesystem::last_write_time(path_, std::filesystem::last_write_time(path_) + std::chrono::hours(1));
+  overwrite();
+  EXPECT_TRUE(is_original(pinned));
 }
 
 TEST_F(MappedFile, LetsAForkedChildKeepALargeRangeOfItsOwn) {

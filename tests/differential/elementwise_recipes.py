@@ -77,7 +77,8 @@ def bucketize(g, op, kind):
 @recipe("CAST", all_but(*QUANTIZED))
 def cast(g, op, kind):
     x = g.input(kind, g.shape(), (0, 100))
-    for target in all_but(*QUANTIZED):
+    # The table of operators asks about the last one.
+    for target in sorted(all_but(*QUANTIZED), key=lambda target: target == "float32"):
         g.op(op, [x], g.tensor(target))
 
 

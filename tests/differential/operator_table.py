@@ -45,7 +45,8 @@ def build_other(g, op, kind):
     def operand(shape):
         if isinstance(shape, int):
             return g.constant(shape)
-        return g.fill(g.tensor(kind, shape)) if shape == CHANNELS else g.input(kind, shape)
+        is_weights = shape == CHANNELS or (op == "GRU" and shape is not shapes[0])
+        return g.fill(g.tensor(kind, shape)) if is_weights else g.input(kind, shape)
 
     g.op(op, [*map(operand, shapes)], *(g.tensor(kind) for _ in range(count)), **options)
 

@@ -2,8 +2,7 @@
 
 import re
 
-from operator_table import OTHERS, PAGE, current_page
-from recipes import all_recipes
+from operator_table import PAGE, current_page
 
 
 def test_page_is_current(build):
@@ -12,9 +11,5 @@ def test_page_is_current(build):
 
 def test_page_accounts_for_every_operator(root):
     names = re.findall(r'TRIGA_OP\(.*"(\w+)"\)', (root / "src/ir/op_kinds.def").read_text())
-    prose = PAGE.read_text().partition("## Operator by type")[0]
-    tried = {recipe.operator for recipe in all_recipes()} | set(OTHERS)
-    unlisted = [
-        name for name in names if name not in tried and not re.search(rf"\b{name}\b", prose)
-    ]
+    unlisted = set(names) - set(re.findall(r"\w+", PAGE.read_text()))
     assert [name for name in unlisted if not name.startswith("STABLEHLO_")] == []

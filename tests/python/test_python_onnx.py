@@ -131,3 +131,9 @@ def test_all_that_cannot_run_is_named_and_data_stays_in_its_folder(triga, networ
     outside = save("outside.onnx", network.read_bytes().replace(b"net.data", b"../.data"))
     assert "must lie in the model's folder" in triga.refusal("run", outside)
     assert "cut short" in triga.refusal("run", save("cut.onnx", network.read_bytes()[:200]))
+
+
+def test_a_model_without_metadata_has_inputs_and_outputs(root):
+    session = ours.InferenceSession(root / "demo" / "fashion.tflite")
+    assert [port.shape for port in session.get_inputs()] == [[1, 28, 28, 1]]
+    assert [port.shape for port in session.get_outputs()] == [[1, 10]]

@@ -80,7 +80,7 @@ struct AttentionPlan {
       (is_shared ? query_axes : group_axes).push_back(axis);
       (is_shared ? queries : groups) *= axis.size;
     }
-    // Queries that share a row of the mask are neighbours, so that the row is surveyed once.
+    // Queries that share a row of the mask are neighbours, so that the row is scanned once.
     std::stable_partition(query_axes.begin(), query_axes.end(), [](const Axis& axis) {
       return std::any_of(&axis.strides[kFirstMask], &axis.strides[kOutput],
                          [](int64_t stride) { return stride != 0; });

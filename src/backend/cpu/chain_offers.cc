@@ -158,18 +158,21 @@ std::optional<double> offer_set(const Machine& machine, const ir::Topology& topo
 /// Whether to take one more heavy operator, whose output then stays in cache.
 bool is_worth_growing(const Machine& machine, int heavy, double weight_bytes,
                       const ir::Tensor& saved) {
-  // Every step reads all the weights again, so they must stay in the cache beside the rings.
+  // Every strip reads all the weights again, so they must stay in the cache beside the rings.
   constexpr double kMostCacheShareOfWeights = 1.0 / 3;
   // A smaller tensor stays in the cache from one kernel to the next anyway.
   constexpr double kLeastCacheShareSaved = 1.0 / 8;
+  // A pair is always offered, and so are the three of an inverted residual block if they fit.
+  constexpr int kHeavyAlwaysFused = 2;
+  constexpr int kHeavyFusedAtAnySize = 3;
   const auto cache = static_cast<double>(machine.cache_bytes);
-  if (heavy < 2) return true;
+  if (heavy < kHeavyAlwaysFused) return true;
   if (heavy >= kMaxHeavy || weight_bytes > kMostCacheShareOfWeights * cache) return false;
-  return heavy < 3 || static_cast<double>(saved.byte_size()) >= kLeastCacheShareSaved * cache;
+  return heavy < kHeavyFusedAtAnySize || static_cast<double>(saved.byte_size()) >= kLeastCacheShareSaved * cache;
 }
 
 /// Offers a set that has just gained a concatenation: with what only readies the parts for it, and
-/// then also with the resizes among those. It grows no further, since each part has a past of its
+/// then also with the resizes among those. It grows no further, since each part has producers of its
 /// own.
 void offer_with_parts(const Machine& machine, const ir::Topology& topology,
                       std::vector<ir::OpId> ops, std::vector<backend::Offer>& offers) {

@@ -153,7 +153,7 @@ class Decomposer {
     const auto is_plain_integer = [&](Id id) {
       return ir::is_integer(type(id)) && !ir::is_quantized(graph_.tensors[id]);
     };
-    if (!takes_reals || is_coarse(graph_, op_) || bits_of(type(x())) > 32 ||
+    if (!takes_reals || uses_int16_table(graph_, op_) || bits_of(type(x())) > 32 ||
         is_plain_integer(x()) || is_plain_integer(op_.outputs[0])) {
       return false;
     }

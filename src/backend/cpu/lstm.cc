@@ -260,8 +260,8 @@ void offer_lstm(const Machine& machine, const ir::Topology& topology, ir::OpId i
   if (op.kind != ir::OpKind::kUnidirectionalSequenceLstm &&
       (op.kind != ir::OpKind::kLstm || ir::is_basic_lstm(op)))
     return;
-  if (!grid_of(graph.input(op).shape, Folding::kFlat) ||
-      !grid_of(graph.output(op).shape, Folding::kFlat))
+  if (!grid_of(graph.input(op).shape, GridMapping::kFlat) ||
+      !grid_of(graph.output(op).shape, GridMapping::kFlat))
     return;
   const LstmShape shape(graph, op);
   if (!is_usual_lstm(graph, op, shape.operands)) return;

@@ -30,8 +30,8 @@ bool is_cell_bias(const ir::Graph& graph, const ir::Op& op, size_t input) {
 
 bool has_float_sequences(const ir::Graph& graph, const ir::Op& op) {
   return graph.input(op).type == DataType::kFloat32 &&
-         grid_of(graph.input(op).shape, Folding::kFlat) &&
-         grid_of(graph.output(op).shape, Folding::kFlat);
+         grid_of(graph.input(op).shape, GridMapping::kFlat) &&
+         grid_of(graph.output(op).shape, GridMapping::kFlat);
 }
 
 /// A matrix of the operator's with its bias, which may be left out.

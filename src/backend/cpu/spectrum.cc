@@ -84,7 +84,7 @@ void offer_spectrum(const Machine& machine, const ir::Topology& topology, ir::Op
   const ir::Op& op = graph.ops[id];
   if (op.kind != ir::OpKind::kRfft2d && op.kind != ir::OpKind::kComplexAbs) return;
   const ir::Tensor& input = graph.input(op);
-  if (input.is_constant() || !grid_of(input.shape, Folding::kFlat)) return;
+  if (input.is_constant() || !grid_of(input.shape, GridMapping::kFlat)) return;
   const int lanes = machine.kernels.lanes;
   if (input.type == DataType::kComplex64) {
     backend::Offer& offer =

@@ -108,7 +108,7 @@ bool is_usual_svdf(const ir::Graph& graph, const ir::Op& op) {
   for (const ir::Tensor* tensor : {&graph.input(op), &features, &time, &state, &graph.output(op)}) {
     const bool is_weights = tensor == &features || tensor == &time;
     if (!format_of(*tensor) || tensor->type == DataType::kUInt8 ||
-        !grid_of(tensor->shape, Folding::kFlat) || tensor->is_constant() != is_weights)
+        !grid_of(tensor->shape, GridMapping::kFlat) || tensor->is_constant() != is_weights)
       return false;
   }
   if (features.type == DataType::kInt16) return false;

@@ -20,7 +20,7 @@ DataType type_in(const Scope& scope, ir::TensorId id) { return scope.graph.tenso
 /// The result of an operator that is not supported has no type, but a condition needs its own.
 ir::TensorId as_condition(Scope& scope, ir::TensorId id) {
   if (type_in(scope, id) == DataType::kOpaque && !scope.graph.tensors[id].is_constant() &&
-      scope.lacks[id].empty()) {
+      scope.unsupported[id].empty()) {
     scope.graph.tensors[id].type = DataType::kBool;
   }
   return id;
@@ -114,7 +114,7 @@ TensorIds Reader::add_while(Scope& wrapper, Scope& body, const Iteration& iterat
               .origins = {static_cast<int>(wrapper.graph.ops.size())}};
   body.graph.outputs = iteration.nexts;
   body.graph.outputs[Iteration::kStep] =
-      add_step(body, *find_operator("Add"),
+      add_internal_op(body, *find_operator("Add"),
                {body.graph.inputs[Iteration::kStep], body.add_integer(1)}, DataType::kInt64);
   for (const auto& [outer, inner] : body.captures()) {
     loop.inputs.push_back(outer);
@@ -129,9 +129,9 @@ TensorIds Reader::add_while(Scope& wrapper, Scope& body, const Iteration& iterat
   }
   const TensorIds& state = test.graph.inputs;
   const ir::TensorId has_steps =
-      add_step(test, *find_operator("Less"), {state[Iteration::kStep], state[Iteration::kLimit]},
+      add_internal_op(test, *find_operator("Less"), {state[Iteration::kStep], state[Iteration::kLimit]},
                DataType::kBool);
-  test.graph.outputs = {add_step(test, *find_operator("And"),
+  test.graph.outputs = {add_internal_op(test, *find_operator("And"),
                                  {has_steps, state[Iteration::kCondition]}, DataType::kBool)};
   loop.attributes.set("cond_subgraph_index", add_graph(test));
   loop.attributes.set("body_subgraph_index", add_graph(body));
@@ -163,7 +163,7 @@ void Reader::read_loop(Scope& scope, Pending& pending) {
   for (size_t i = 1 + firsts.size(); i < results.size(); ++i) {
     const DataType type = type_in(body, results[i]);
     const ir::TensorId list = iteration.carry_list(wrapper, body, type);
-    iteration.nexts.back() = add_step(body, kAppend, {list, results[i]}, type);
+    iteration.nexts.back() = add_internal_op(body, kAppend, {list, results[i]}, type);
   }
   wrap(wrapper, add_while(wrapper, body, iteration), pending);
 }
@@ -183,7 +183,7 @@ void Reader::read_scan(Scope& scope, Pending& pending) {
   const auto carry = [&](ir::TensorId first) { return iteration.carry(wrapper, body, first); };
   const ir::TensorId step = carry(wrapper.add_integer(0));
   carry(add_true(wrapper));
-  carry(add_step(wrapper, kScanLength, {inputs[states], wrapper.add_integer(input_axis(0))},
+  carry(add_internal_op(wrapper, kScanLength, {inputs[states], wrapper.add_integer(input_axis(0))},
                  DataType::kInt64));
   const auto at_step = [&](size_t sequence, int64_t is_reversed) {
     return TensorIds{body.capture(inputs[states + sequence]),
@@ -192,7 +192,7 @@ void Reader::read_scan(Scope& scope, Pending& pending) {
   TensorIds arguments;
   for (size_t i = 0; i < states; ++i) arguments.push_back(carry(inputs[i]));
   for (size_t i = 0; i < scanned; ++i) {
-    arguments.push_back(add_step(body, kScanRead,
+    arguments.push_back(add_internal_op(body, kScanRead,
                                  at_step(i, listed_or_zero(options, "scan_input_directions", i)),
                                  type_in(wrapper, inputs[states + i])));
   }
@@ -206,13 +206,13 @@ void Reader::read_scan(Scope& scope, Pending& pending) {
     const DataType type = type_in(body, results[i]);
     TensorIds operands = at_step(0, listed_or_zero(options, "scan_output_directions", i - states));
     operands.insert(operands.end(), {iteration.carry_list(wrapper, body, type), results[i]});
-    iteration.nexts.back() = add_step(body, kScanWrite, std::move(operands), type);
+    iteration.nexts.back() = add_internal_op(body, kScanWrite, std::move(operands), type);
   }
   TensorIds lasts = add_while(wrapper, body, iteration);
   for (size_t i = states; i < lasts.size(); ++i) {
     const int64_t axis = listed_or_zero(options, "scan_output_axes", i - states);
     if (axis == 0) continue;
-    lasts[i] = add_step(wrapper, kScanFinish, {lasts[i], wrapper.add_integer(axis)},
+    lasts[i] = add_internal_op(wrapper, kScanFinish, {lasts[i], wrapper.add_integer(axis)},
                         type_in(wrapper, lasts[i]));
   }
   wrap(wrapper, lasts, pending);
@@ -258,7 +258,7 @@ void Reader::read_random(Scope& scope, Pending& pending) {
     ir::require(pending.op.has_input(0), "input 0 is required");
     const ir::TensorId like = wrapper.capture(pending.op.inputs[0]);
     type = type_in(wrapper, like);
-    shape = add_step(wrapper, *find_operator("Shape"), {like}, DataType::kInt64);
+    shape = add_internal_op(wrapper, *find_operator("Shape"), {like}, DataType::kInt64);
   } else {
     const Dims dims = options.integers("shape");
     shape =
@@ -278,7 +278,7 @@ void Reader::read_random(Scope& scope, Pending& pending) {
   }
   const ir::TensorId noise = draw.outputs[0];
   wrapper.graph.ops.push_back(std::move(draw));
-  wrap(wrapper, {add_step(wrapper, kShapeNoise, {noise}, type, options)}, pending);
+  wrap(wrapper, {add_internal_op(wrapper, kShapeNoise, {noise}, type, options)}, pending);
 }
 
 }  // namespace triga::format::onnx

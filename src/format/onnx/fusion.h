@@ -15,7 +15,8 @@ bool fuse_activation(Value x, ir::Activation activation);
 /// product. Either may be absent, and each must be a constant for each channel or for all.
 bool fuse_affine(Value x, Value scale, Value shift);
 
-/// GELU, if a * b is its definition in terms of Erf; else nothing.
+/// GELU, if a * b is its definition in terms of Erf; else nothing. The canonical rewrites find more
+/// spellings, but not in float16, and sessions with a plug-in do without them.
 Value product_as_gelu(Value a, Value b);
 
 }  // namespace triga::format::onnx

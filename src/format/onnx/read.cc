@@ -14,10 +14,6 @@ namespace {
 constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 29;
 
-/// As for shared tables in a FlatBuffer; see docs/limits.md.
-constexpr int64_t kMostGrowth = 32;
-constexpr int64_t kGrowthAllowance = 16 << 20;
-
 /// Within a function, an attribute may take its value from the call, or be absent with the call's.
 Options resolved_options(std::vector<AttributeMessage> attributes, const Options* call) {
   std::vector<AttributeMessage> resolved;
@@ -47,8 +43,8 @@ ir::Tensor listed_constant(DataType type, std::span<const T> values, bool is_sca
           .constant = ir::Constant(Bytes::copy_of(values))};
 }
 
-ReadTensor of_type(DataType type, std::string_view lack = {}) {
-  return {{.type = type, .free_dims = UINT8_MAX}, lack};
+ReadTensor of_type(DataType type, std::string_view unsupported = {}) {
+  return {{.type = type, .free_dims = UINT8_MAX}, unsupported};
 }
 
 std::optional<ReadTensor> named_type(const Options& options) {
@@ -99,7 +95,7 @@ Reader::Reader(const Bytes& file, const std::string& path, const Limits& limits)
       limits_(limits),
       tensors_(file, path, limits),
       model_(decode_model(encoded(file))),
-      bytes_left_(kMostGrowth * static_cast<int64_t>(file.size()) + kGrowthAllowance) {}
+      bytes_left_(ir::kMostGrowth * static_cast<int64_t>(file.size()) + ir::kGrowthAllowance) {}
 
 Model Reader::read() {
   ir::require(model_.graph.has_value(), "the ONNX model has no graph");
@@ -173,7 +169,7 @@ void Reader::read_graph(Scope& scope, Encoded message, const TensorIds* argument
     scope.graph.outputs.push_back(id);
     const DataType declared = type_from_code(value.type);
     ir::Tensor& tensor = scope.graph.tensors[id];
-    if (arguments != nullptr || declared == DataType::kOpaque || !scope.lacks[id].empty()) continue;
+    if (arguments != nullptr || declared == DataType::kOpaque || !scope.unsupported[id].empty()) continue;
     ir::require(tensor.type == declared || tensor.type == DataType::kOpaque,
                 "output '{}' is declared as {}, but is {}", value.name, name_of(declared),
                 name_of(tensor.type));
@@ -191,7 +187,7 @@ void Reader::read_nodes(Scope& scope, const std::vector<Encoded>& nodes) {
     bytes_left_ -= std::ssize(nodes[index]);
     if (bytes_left_ < 0) {
       fail(ErrorCode::kLimitExceeded, "the functions expand to over {} times the file's size",
-           kMostGrowth);
+           ir::kMostGrowth);
     }
     NodeMessage message = decode_node(nodes[index]);
     with_context([&, type = message.type] { return fmt::format("operator {} ({})", index, type); },
@@ -281,7 +277,7 @@ std::string Reader::interpret(Scope& scope, const NodeMessage& message, Pending&
   }
   node.reads_only_shape = node.type == "Shape" || node.type == "Size";
   if (node.definition->outputs == "v") {
-    if (const std::string_view lack = read_value(node); !lack.empty()) return not_supported(lack);
+    if (const std::string_view unsupported = read_value(node); !unsupported.empty()) return not_supported(unsupported);
   }
   return type_outputs(scope, pending);
 }
@@ -291,7 +287,7 @@ std::string_view Reader::read_value(ImportedNode& node) {
   for (const AttributeMessage& attribute : node.options.all()) {
     if (attribute.name == "value" && attribute.tensor) {
       ReadTensor read = tensors_.read(*attribute.tensor);
-      if (!read.lack.empty()) return read.lack;
+      if (!read.unsupported.empty()) return read.unsupported;
       node.value = std::move(read.tensor);
     } else if (attribute.name == "value_float") {
       node.value = listed_constant<float>(kFloat32, {&attribute.real, 1}, true);
@@ -311,19 +307,19 @@ std::string_view Reader::read_value(ImportedNode& node) {
 
 std::string Reader::type_outputs(const Scope& scope, Pending& pending) const {
   const std::string_view rules = pending.node->definition->outputs;
-  std::string_view lack;
+  std::string_view unsupported;
   for (const ir::TensorId id : pending.op.inputs) {
-    if (id != ir::kNoTensor && !scope.lacks[id].empty()) lack = scope.lacks[id];
+    if (id != ir::kNoTensor && !scope.unsupported[id].empty()) unsupported = scope.unsupported[id];
   }
   for (size_t i = 0; i < pending.outputs.size(); ++i) {
     pending.outputs[i] =
         output_type(rules[std::min(i, rules.size() - 1)], scope, pending.op, *pending.node);
-    if (!pending.outputs[i].lack.empty()) lack = pending.outputs[i].lack;
+    if (!pending.outputs[i].unsupported.empty()) unsupported = pending.outputs[i].unsupported;
   }
-  return lack.empty() ? std::string() : not_supported(lack);
+  return unsupported.empty() ? std::string() : not_supported(unsupported);
 }
 
-ir::TensorId Reader::add_step(Scope& scope, const Operator& definition, TensorIds inputs,
+ir::TensorId Reader::add_internal_op(Scope& scope, const Operator& definition, TensorIds inputs,
                               DataType type, const Options& options) {
   count(1, 1);
   const auto node = std::make_shared<ImportedNode>();

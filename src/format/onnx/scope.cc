@@ -5,7 +5,7 @@
 namespace triga::format::onnx {
 
 ir::TensorId Scope::add(ReadTensor read) {
-  lacks.push_back(read.lack);
+  unsupported.push_back(read.unsupported);
   return graph.add(std::move(read.tensor));
 }
 
@@ -15,7 +15,7 @@ ir::TensorId Scope::add_input(ReadTensor read) {
 
 ReadTensor Scope::like(ir::TensorId id) const {
   const ir::Tensor& tensor = graph.tensors[id];
-  return {{.name = tensor.name, .type = tensor.type, .free_dims = UINT8_MAX}, lacks[id]};
+  return {{.name = tensor.name, .type = tensor.type, .free_dims = UINT8_MAX}, unsupported[id]};
 }
 
 ir::TensorId Scope::add_integer(int64_t value) {
@@ -42,7 +42,7 @@ ir::TensorId Scope::capture(ir::TensorId outer) {
       value == parent_->values.end() ? parent_->graph.tensors[outer] : value->second;
   const auto [entry, is_new] = (tensor.is_constant() ? shared_ : captures_).try_emplace(outer);
   if (is_new) {
-    entry->second = add(tensor.is_constant() ? ReadTensor{tensor, parent_->lacks[outer]}
+    entry->second = add(tensor.is_constant() ? ReadTensor{tensor, parent_->unsupported[outer]}
                                              : parent_->like(outer));
   }
   return entry->second;

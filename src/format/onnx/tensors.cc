@@ -144,13 +144,13 @@ ReadTensor declared_tensor(const ValueMessage& value) {
   ReadTensor result{{.name = std::string(value.name), .type = type_from_code(value.type)}};
   ir::Tensor& tensor = result.tensor;
   if (!value.is_tensor) {
-    result.lack = "a sequence, map or optional";
+    result.unsupported = "a sequence, map or optional";
   } else if (value.shape && value.shape->size() > ir::kMaxRank) {
-    result.lack = kHighRank;
+    result.unsupported = kHighRank;
   } else if (tensor.type == DataType::kOpaque) {
-    result.lack = name_of_code(value.type);
+    result.unsupported = name_of_code(value.type);
   }
-  if (!result.lack.empty()) tensor.type = DataType::kOpaque;
+  if (!result.unsupported.empty()) tensor.type = DataType::kOpaque;
   if (!value.shape || value.shape->size() > ir::kMaxRank) {
     tensor.free_dims = UINT8_MAX;
     return result;
@@ -178,12 +178,12 @@ ReadTensor TensorReader::read(Encoded message) {
   const TensorFields fields = decode_tensor(message);
   ir::Tensor tensor{.name = std::string(fields.name), .type = type_from_code(fields.type)};
   if (tensor.type == DataType::kOpaque || fields.dims.size() > ir::kMaxRank) {
-    const std::string_view lack =
+    const std::string_view unsupported =
         tensor.type == DataType::kOpaque ? name_of_code(fields.type) : kHighRank;
     tensor.type = DataType::kOpaque;
     tensor.constant = ir::Constant(Bytes(AlignedBuffer(0)));
     tensor.shape = {0};
-    return {std::move(tensor), lack, fields.name};
+    return {std::move(tensor), unsupported, fields.name};
   }
   const auto load = [&] {
     tensor.shape = ir::Shape(fields.dims);

@@ -23,7 +23,7 @@ std::string_view name_of_code(int64_t code);
 struct ReadTensor {
   ir::Tensor tensor;
   /// If the type is kOpaque, what the file has instead: "string", "a rank above 8".
-  std::string_view lack;
+  std::string_view unsupported;
   /// Of a TensorProto, within the file.
   std::string_view name;
 };

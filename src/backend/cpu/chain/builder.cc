@@ -62,7 +62,7 @@ ValueId Builder::add_value(ir::TensorId tensor, const Grid& grid, Value::Place p
 }
 
 std::optional<Operand> Builder::operand(ir::TensorId tensor, std::optional<Grid> grid) {
-  if (!grid) grid = grid_of(graph.tensors[tensor].shape, folding);
+  if (!grid) grid = grid_of(graph.tensors[tensor].shape, mapping);
   if (!grid) return {};
   for (const auto& [made, operand] : made_) {
     if (made != tensor) continue;
@@ -187,9 +187,9 @@ std::optional<ir::Window> Builder::window(const ir::Op& op, const Operand& opera
     window.x = {grid.width, grid.width};
     return window;
   }
-  if (folding == Folding::kSequence && window.x.size == 1) {
+  if (mapping == GridMapping::kSequence && window.x.size == 1) {
     window.x = std::exchange(window.y, {});
-  } else if (folding != Folding::kImage) {
+  } else if (mapping != GridMapping::kImage) {
     return {};
   }
   window.y.input = grid.height;
@@ -197,12 +197,12 @@ std::optional<ir::Window> Builder::window(const ir::Op& op, const Operand& opera
   window.y.pad += operand.top;
   window.x.pad += operand.left;
   // A window far larger than its image would need rings and tables to match.
-  const auto is_tame = [](const ir::WindowAxis& axis) {
+  const auto is_within_limit = [](const ir::WindowAxis& axis) {
     constexpr int64_t kLimit = 4096;
     return int64_t{axis.size} * axis.dilation <= kLimit && axis.stride <= kLimit &&
            axis.pad <= kLimit;
   };
-  if (!is_tame(window.y) || !is_tame(window.x)) return {};
+  if (!is_within_limit(window.y) || !is_within_limit(window.x)) return {};
   return window;
 }
 

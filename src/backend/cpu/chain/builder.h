@@ -38,15 +38,15 @@ struct Operand {
 };
 
 /// Turns operators into stages, one at a time. A method that gives nothing, or false, means that
-/// these operators do not make a chain under this folding.
+/// these operators do not make a chain under this mapping.
 class Builder {
  public:
-  Builder(Chain& chain, std::span<const ir::OpId> ops, Folding folding, const Variation& variation)
-      : chain(chain), graph(chain.graph), folding(folding), variation(variation), ops_(ops) {}
+  Builder(Chain& chain, std::span<const ir::OpId> ops, GridMapping mapping, const Variation& variation)
+      : chain(chain), graph(chain.graph), mapping(mapping), variation(variation), ops_(ops) {}
 
   Chain& chain;
   const ir::Graph& graph;
-  const Folding folding;
+  const GridMapping mapping;
   const Variation variation;
 
   /// An operator that has no stage, because it will be part of a table of a function of `argument`.
@@ -96,7 +96,7 @@ class Builder {
   /// The one operator of the chain that reads `tensor`, if there is just one read.
   const ir::Op* sole_reader(ir::TensorId tensor) const;
 
-  /// The operator's window, under this folding and over the operand without its border.
+  /// The operator's window, under this mapping and over the operand without its border.
   std::optional<ir::Window> window(const ir::Op& op, const Operand& operand) const;
 
   /// The last stage must write the output itself: only functions that it absorbs may follow.

@@ -26,7 +26,9 @@ class ChainKernel : public backend::Kernel {
     const Grid& grid = chain_.result().grid;
     const int threads = launch.threads.size();
     const Span all_channels{0, grid.channels};
-    if (threads == 1 || grid.batch >= 4 * threads) {
+    // With this many, whole images divide evenly enough.
+    constexpr int kLeastImagesPerThread = 4;
+    if (threads == 1 || grid.batch >= kLeastImagesPerThread * threads) {
       return launch.threads.run(grid.batch, [&](size_t image, int thread) {
         run_band(launch, thread, static_cast<int>(image), {0, grid.height}, all_channels);
       });
@@ -126,11 +128,11 @@ class ChainKernel : public backend::Kernel {
     for (const std::unique_ptr<Stage>& stage : chain_.stages) stage->begin(frame_of(*stage));
 
     const int height = rows.end - rows.begin;
-    const int step =
-        round_up(ceil_div(height, ceil_div(height, schedule_.step_rows)), schedule_.row_granule);
-    for (int first = rows.begin; first < rows.end; first += step) {
+    const int strip =
+        round_up(ceil_div(height, ceil_div(height, schedule_.strip_rows)), schedule_.row_granule);
+    for (int first = rows.begin; first < rows.end; first += strip) {
       is_warm = schedule_.keeps_weights && first > rows.begin;
-      const int last = std::min(first + step, rows.end) - 1;
+      const int last = std::min(first + strip, rows.end) - 1;
       for (int index = 0; index < chain_.stages.size(); ++index) {
         const Stage& stage = *chain_.stages[index];
         const Value& value = chain_[stage.output];

@@ -15,17 +15,17 @@ namespace {
 // set by hand for a Zen 5 core with AVX-512, not fitted. They only have to rank one operator's
 // offers, and tuning replaces the estimates with times.
 
-/// Starting a kernel, and calling one stage on one step's rows.
+/// Starting a kernel, and calling one stage on one strip's rows.
 constexpr double kCyclesPerKernel = 300;
 constexpr double kCyclesPerCall = 120;
-/// A step is made long enough for its calls to cost under a tenth of it.
+/// A strip is made long enough for its calls to cost under a tenth of it.
 constexpr double kLeastCyclesPerCall = 1500;
 /// From a core's own cache, and from the shared cache or memory.
 constexpr double kNearBytesPerCycle = 32;
 constexpr double kFarBytesPerCycle = 5;
 /// The share of a core's cache that rings may take; weights and passing tensors need the rest.
 constexpr double kCacheShareOfRings = 0.5;
-/// Rings and weights stay in cache from step to step if together they take no more than this.
+/// Rings and weights stay in cache from strip to strip if together they take no more than this.
 constexpr double kCacheShareThatStays = 0.8;
 /// Tensors of this share of the cache in all are still there from the kernel before.
 constexpr double kCacheShareLeftWarm = 0.4;
@@ -33,6 +33,17 @@ constexpr double kCacheShareLeftWarm = 0.4;
 constexpr double kShareNotOverlapped = 0.6;
 /// The rows that two threads would both compute count for half, since one thread computes none.
 constexpr double kWeightOfSharedRows = 0.5;
+/// So do the bytes of rings, since much of them stays in the first-level cache.
+constexpr double kWeightOfRingBytes = 0.5;
+/// Weights that do not fit the cache anyway are worth larger rings than it holds: up to this share
+/// of the weights, and this many caches.
+constexpr double kRingShareOfWeights = 0.5;
+constexpr double kMostCachesForRings = 2;
+/// A strip that is too large shrinks by this factor at a time.
+constexpr double kStripShrink = 0.75;
+/// Split by rows, every thread reads all the weights; by channels, all the input, which another
+/// core has just written and so costs more for each byte.
+constexpr double kCostOfSharedInputByte = 2;
 
 bool is_ring(const Value& value) { return value.place == Value::Place::kRing; }
 
@@ -94,7 +105,7 @@ void set_pitches(Value& value, const Chain& chain) {
   value.batch_pitch = grid.batch > 1 ? bytes / grid.batch : 0;
 }
 
-/// Sizes the rings and the stages' scratch for steps of `rows` rows, and returns the total.
+/// Sizes the rings and the stages' scratch for strips of `rows` rows, and returns the total.
 size_t allocate(Chain& chain, const Schedule& schedule, int rows) {
   size_t end = 0;
   const auto take = [&](size_t bytes) {
@@ -114,7 +125,7 @@ size_t allocate(Chain& chain, const Schedule& schedule, int rows) {
 }
 
 /// The fewest rows that give each stage enough pixels and each call enough work, if they fit.
-int choose_step(Chain& chain, const Schedule& schedule, std::span<const Cost> costs,
+int choose_strip(Chain& chain, const Schedule& schedule, std::span<const Cost> costs,
                 double cycles) {
   const Grid& grid = chain.result().grid;
   double rows =
@@ -125,15 +136,14 @@ int choose_step(Chain& chain, const Schedule& schedule, std::span<const Cost> co
                               schedule.reaches[output].stride);
   }
   const int granule = schedule.row_granule;
-  int step = round_up(static_cast<int>(std::ceil(std::min<double>(rows, grid.height))), granule);
-  // Weights that do not fit the cache anyway are worth a larger step than the cache holds.
+  int strip = round_up(static_cast<int>(std::ceil(std::min<double>(rows, grid.height))), granule);
   const auto cache = static_cast<double>(chain.machine.cache_bytes);
   const double room =
-      std::max(kCacheShareOfRings * cache, std::min(schedule.weight_bytes / 2, 2 * cache));
-  while (static_cast<double>(allocate(chain, schedule, step)) > room && step > granule) {
-    step = std::max(granule, step * 3 / 4 / granule * granule);
+      std::max(kCacheShareOfRings * cache, std::min(kRingShareOfWeights * schedule.weight_bytes, kMostCachesForRings * cache));
+  while (static_cast<double>(allocate(chain, schedule, strip)) > room && strip > granule) {
+    strip = std::max(granule, static_cast<int>(kStripShrink * strip) / granule * granule);
   }
-  return step;
+  return strip;
 }
 
 void choose_channel_split(const Chain& chain, Schedule& schedule) {
@@ -153,14 +163,13 @@ void choose_channel_split(const Chain& chain, Schedule& schedule) {
   if (std::any_of(chain.stages.begin(), chain.stages.begin() + first, is_costly)) return;
   schedule.first_split_stage = first;
   schedule.channel_granule = granule;
-  // Split by rows, every thread reads all the weights; by channels, all the input.
-  schedule.prefers_channels = schedule.weight_bytes > 2 * chain[chain.stages[first]->input].bytes();
+  schedule.prefers_channels = schedule.weight_bytes > kCostOfSharedInputByte * chain[chain.stages[first]->input].bytes();
 }
 
 double estimate_cycles(const Chain& chain, const Schedule& schedule, std::span<const Cost> costs) {
   const auto cache = static_cast<double>(chain.machine.cache_bytes);
   const Grid& grid = chain.result().grid;
-  const double steps = 1.0 * grid.batch * ceil_div(grid.height, schedule.step_rows);
+  const double strips = 1.0 * grid.batch * ceil_div(grid.height, schedule.strip_rows);
 
   double arithmetic = 0;
   for (size_t i = 0; i < costs.size(); ++i) {
@@ -168,7 +177,7 @@ double estimate_cycles(const Chain& chain, const Schedule& schedule, std::span<c
     const Reach& reach = schedule.reaches[output];
     const int shared = schedule.prefers_channels ? 0 : std::max(0, reach.rows(1) - reach.stride);
     arithmetic += costs[i].cycles * (1 + kWeightOfSharedRows * shared / chain[output].grid.height) +
-                  kCyclesPerCall * steps;
+                  kCyclesPerCall * strips;
   }
   double outside = 0;
   double inside = 0;
@@ -177,14 +186,13 @@ double estimate_cycles(const Chain& chain, const Schedule& schedule, std::span<c
   const double far = std::clamp(outside / cache - kCacheShareLeftWarm, 0.0, 1.0);
 
   const double far_bytes =
-      far * outside + schedule.weight_bytes * (schedule.keeps_weights ? 1 : steps) +
+      far * outside + schedule.weight_bytes * (schedule.keeps_weights ? 1 : strips) +
       std::max(0.0, static_cast<double>(schedule.scratch_bytes) - kCacheShareOfRings * cache) *
-          steps;
+          strips;
   const double waiting = far_bytes / kFarBytesPerCycle;
-  // Rings count for half, since much of them stays in the first-level cache.
   return kCyclesPerKernel + std::max(arithmetic, waiting) +
          kShareNotOverlapped * std::min(arithmetic, waiting) +
-         (outside + inside / 2) / kNearBytesPerCycle;
+         (outside + kWeightOfRingBytes * inside) / kNearBytesPerCycle;
 }
 
 int count_threads(const Chain& chain, const Schedule& schedule) {
@@ -214,8 +222,8 @@ std::optional<Schedule> schedule_chain(Chain& chain) {
     cycles += cost.cycles;
     schedule.weight_bytes += cost.weight_bytes;
   }
-  schedule.step_rows = choose_step(chain, schedule, costs, cycles);
-  schedule.scratch_bytes = allocate(chain, schedule, schedule.step_rows);
+  schedule.strip_rows = choose_strip(chain, schedule, costs, cycles);
+  schedule.scratch_bytes = allocate(chain, schedule, schedule.strip_rows);
   schedule.keeps_weights = static_cast<double>(schedule.scratch_bytes) + schedule.weight_bytes <
                            kCacheShareThatStays * chain.machine.cache_bytes;
   choose_channel_split(chain, schedule);

@@ -17,12 +17,12 @@ struct Reach {
   int rows(int output_rows) const { return (output_rows - 1) * stride + after - before + 1; }
 };
 
-/// How a chain's work is cut up: into steps that fit the cache, and into parts for threads.
+/// How a chain's work is cut up: into strips that fit the cache, and into parts for threads.
 struct Schedule {
   /// Parallel to Chain::values.
   std::vector<Reach> reaches;
-  /// Output rows per step. Steps and bands start on multiples of the granule.
-  int step_rows = 1;
+  /// Output rows per strip. Strips and bands start on multiples of the granule.
+  int strip_rows = 1;
   int row_granule = 1;
 
   /// Threads may take channels of the stages from this one on, each doing all of those before.
@@ -34,13 +34,13 @@ struct Schedule {
 
   size_t scratch_bytes = 0;
   double weight_bytes = 0;
-  /// Whether the weights stay in cache from one step to the next.
+  /// Whether the weights stay in cache from one strip to the next.
   bool keeps_weights = false;
   double estimate_us = 0;
   int max_threads = 1;
 };
 
-/// Lays out the chain's values and scratch memory. Nothing if the stages cannot keep in step.
+/// Lays out the chain's values and scratch memory. Nothing if the stages cannot keep pace.
 std::optional<Schedule> schedule_chain(Chain& chain);
 
 /// The stages' names: "gemm+depthwise+gemm".

@@ -33,9 +33,9 @@ struct Frame {
 
 struct Cost {
   double cycles = 0;
-  /// The bytes of weights that each step passes over.
+  /// The bytes of weights that each strip passes over.
   double weight_bytes = 0;
-  /// Set where a step must have this many pixels to use its weights well.
+  /// Set where a strip must have this many pixels to use its weights well.
   int least_pixels = 1;
 };
 

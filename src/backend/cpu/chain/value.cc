@@ -4,7 +4,7 @@
 
 namespace triga::cpu {
 
-std::optional<Grid> grid_of(const ir::Shape& shape, Folding folding) {
+std::optional<Grid> grid_of(const ir::Shape& shape, GridMapping mapping) {
   // So that the bytes of any run of pixels fit in an int.
   constexpr int64_t kMaxElements = int64_t{1} << 28;
   if (shape.elements() == 0 || shape.elements() > kMaxElements) return {};
@@ -13,13 +13,13 @@ std::optional<Grid> grid_of(const ir::Shape& shape, Folding folding) {
     return from_right < rank ? shape[rank - 1 - from_right] : 1;
   };
   const auto before = [&](int kept) { return static_cast<int>(shape.elements(0, rank - kept)); };
-  switch (folding) {
-    case Folding::kFlat: return Grid{1, before(1), 1, dim(0)};
-    case Folding::kMatrices: return Grid{before(2), dim(1), 1, dim(0)};
-    case Folding::kSequence:
+  switch (mapping) {
+    case GridMapping::kFlat: return Grid{1, before(1), 1, dim(0)};
+    case GridMapping::kMatrices: return Grid{before(2), dim(1), 1, dim(0)};
+    case GridMapping::kSequence:
       if (dim(1) != 1) return {};
       return Grid{before(3), 1, dim(2), dim(0)};
-    case Folding::kImage: return Grid{before(3), dim(2), dim(1), dim(0)};
+    case GridMapping::kImage: return Grid{before(3), dim(2), dim(1), dim(0)};
   }
   return {};
 }

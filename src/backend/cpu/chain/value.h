@@ -24,15 +24,15 @@ struct Grid {
 };
 
 /// How all the shapes of one chain become grids. Channels are always the innermost axis.
-enum class Folding {
+enum class GridMapping {
   kFlat,      ///< Every other axis is height: for operators that treat each pixel alike.
   kMatrices,  ///< The axis before the channels is height, and those before it are the batch.
   kSequence,  ///< NHWC of width 1, with height and width swapped, so that rows are long.
   kImage,     ///< NHWC, aligned to the right.
 };
 
-/// Nothing for an empty or a huge tensor, or one that the folding does not suit.
-std::optional<Grid> grid_of(const ir::Shape& shape, Folding folding);
+/// Nothing for an empty or a huge tensor, or one that the mapping does not suit.
+std::optional<Grid> grid_of(const ir::Shape& shape, GridMapping mapping);
 
 constexpr int size_of(Encoding encoding) {
   return encoding == Encoding::kF32 ? 4 : encoding == Encoding::kI16 ? 2 : 1;

@@ -17,14 +17,10 @@ function(triga_kernels set variant)
   endif()
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${target} PRIVATE TRIGA_SIMD=${set} TRIGA_VARIANT=${variant})
-  # Contraction is off so that a value gets the same bits in whichever tile it falls. GCC 12 warns
-  # of uninitialised values inside its own AVX-512 intrinsics.
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${ARGN}
+  # GCC 12 warns of uninitialised values inside its own AVX-512 intrinsics.
+  target_compile_options(${target} PRIVATE $<IF:$<CONFIG:Sanitize>,-O1,-O2> -fno-math-errno
+    ${TRIGA_SIMD_FLAGS} ${TRIGA_FLAGS_${set}} ${ARGN}
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
-  if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
-    target_compile_definitions(${target} PRIVATE TRIGA_INSTRUMENTED)
-    target_compile_options(${target} PRIVATE -O1)
-  endif()
   target_sources(triga_backend_cpu_simd PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
@@ -34,15 +30,13 @@ set(CMAKE_CXX_FLAGS_${build_type} "")
 add_library(triga_backend_cpu_simd STATIC)
 set_target_properties(triga_backend_cpu_simd PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME triga_simd
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-triga_check_layers(triga_backend_cpu_simd)
+triga_check_layers(triga_backend_cpu_simd triga_base)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -mavx2 -mfma -mf16c)
-  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   triga_kernels(baseline plain)
-  triga_kernels(avx2 plain ${avx2})
-  triga_kernels(avx2 vnni ${avx2} -mavxvnni)
-  triga_kernels(avx512 plain ${avx512})
-  triga_kernels(avx512 vnni ${avx512} -mavx512vnni)
+  triga_kernels(avx2 plain)
+  triga_kernels(avx2 vnni -mavxvnni)
+  triga_kernels(avx512 plain)
+  triga_kernels(avx512 vnni -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Before it allocates registers, GCC hoists all of a tile's loads, and then spills the sums.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)

@@ -113,14 +113,14 @@ TRIGA_INLINE void transpose_quads(Quad (&x)[4]) {
 }
 
 /// What the masks do to some keys, for some queries.
-struct MaskSurvey {
+struct MaskSpans {
   /// Outside this, every key is hidden from every query.
   Span visible;
   /// For each mask, the visible keys outside which it changes no score.
   Span affected[kMaxAttentionMasks];
 };
 
-MaskSurvey survey_masks(const Attention& job, const Attention::Query* queries, int count,
+MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int count,
                         Span keys);
 
 /// Whether a bool or compared mask puts its number in place of a query's score for a key.

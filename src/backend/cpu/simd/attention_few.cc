@@ -42,9 +42,9 @@ struct QueryRows {
 };
 
 template <typename Vector>
-TRIGA_INLINE Quad fold_to_quad(Vector x) {
+TRIGA_INLINE Quad reduce_to_quad(Vector x) {
   if constexpr (sizeof x == 16 * sizeof(float)) {
-    return fold_to_quad(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7) +
+    return reduce_to_quad(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7) +
                         __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
   } else if constexpr (sizeof x == 8 * sizeof(float)) {
     return __builtin_shufflevector(x, x, 0, 1, 2, 3) + __builtin_shufflevector(x, x, 4, 5, 6, 7);
@@ -81,7 +81,7 @@ void dot_rows(const float* from, ptrdiff_t pitch, const DenseRows& rows, float* 
     if (at < rows.length) step(at, rows.length - at);
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
       Quad x[kRowsAtOnce];
-      each<1, kRowsAtOnce>([&](int, int i) TRIGA_LAMBDA { x[i] = fold_to_quad(sums[m][i]); });
+      each<1, kRowsAtOnce>([&](int, int i) TRIGA_LAMBDA { x[i] = reduce_to_quad(sums[m][i]); });
       transpose_quads(x);
       const Quad dots = (x[0] + x[1]) + (x[2] + x[3]);
       if (first + kRowsAtOnce <= rows.count) return store(to[m] + first, dots);
@@ -124,22 +124,22 @@ void multiply_rows(const float* from, ptrdiff_t pitch, int count, const DenseRow
 }
 
 /// Turns a query's scores, which start at the first visible key, into weights.
-void weigh_row(const Attention& job, const Attention::Query& query, const MaskSurvey& survey,
+void weigh_row(const Attention& job, const Attention::Query& query, const MaskSpans& spans,
                float* scores) {
-  const int first = survey.visible.begin;
-  const int count = survey.visible.end - first;
+  const int first = spans.visible.begin;
+  const int count = spans.visible.end - first;
   for (int at = 0; job.cap != 0 && at < count; at += kLanes) {
     store(scores + at, tanh(load_first(scores + at, smaller(kLanes, count - at))) * job.cap);
   }
   for (int mask = 0; mask < job.mask_count; ++mask) {
-    for (int key = survey.affected[mask].begin; key < survey.affected[mask].end; ++key) {
+    for (int key = spans.affected[mask].begin; key < spans.affected[mask].end; ++key) {
       scores[key - first] = masked(scores[key - first], job, mask, query, key);
     }
   }
   for (int at = count; at % kLanes != 0; ++at) scores[at] = -kInfinity;
   F32 largest = splat(kLowestScore);
   for (int at = 0; at < count; at += kLanes) largest = max(largest, load(scores + at));
-  largest = splat(fold_lanes(largest, [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }));
+  largest = splat(reduce_lanes(largest, [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }));
   F32 total{};
   for (int at = 0; at < count; at += kLanes) {
     const F32 weight = weight_of(load(scores + at), largest);
@@ -147,22 +147,22 @@ void weigh_row(const Attention& job, const Attention::Query& query, const MaskSu
     total += weight;
   }
   query.output[kPartLargest] = largest[0];
-  query.output[kPartTotal] = fold_lanes(total, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; });
+  query.output[kPartTotal] = reduce_lanes(total, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; });
 }
 
 }  // namespace
 
 void attend_few(const Attention& job) {
-  const MaskSurvey survey = survey_masks(job, job.queries, job.count, job.span);
-  if (survey.visible.begin >= survey.visible.end) {
+  const MaskSpans spans = scan_masks(job, job.queries, job.count, job.span);
+  if (spans.visible.begin >= spans.visible.end) {
     for (int i = 0; i < job.count; ++i) {
       job.queries[i].output[kPartLargest] = kLowestScore;
       job.queries[i].output[kPartTotal] = 0;
     }
     return;
   }
-  const DenseRows keys = rows_of(job.keys, survey.visible);
-  const DenseRows values = rows_of(job.values, survey.visible);
+  const DenseRows keys = rows_of(job.keys, spans.visible);
+  const DenseRows values = rows_of(job.values, spans.visible);
   for (int row = 0; row < kRowsAhead; ++row) keys.prefetch(row);
 
   const int depth = job.keys.size;
@@ -176,7 +176,7 @@ void attend_few(const Attention& job) {
     for (int d = 0; d < depth; ++d) scaled[i * depth + d] = query[d * job.query_stride] * job.scale;
   }
   multiply_rows(scaled, depth, job.count, keys, has_rows_of_keys(job.keys), scores, values);
-  for (int i = 0; i < job.count; ++i) weigh_row(job, job.queries[i], survey, scores.data[i]);
+  for (int i = 0; i < job.count; ++i) weigh_row(job, job.queries[i], spans, scores.data[i]);
   multiply_rows(job.scratch, kFewKeys, job.count, values, !has_rows_of_keys(job.values), sums, {});
 }
 

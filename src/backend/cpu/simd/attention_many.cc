@@ -163,9 +163,9 @@ TRIGA_INLINE void weigh_panel(const Panel& panel, float* scores, int count, F32 
 }
 
 template <int V>
-void attend_block(const Attention& job, const Panel& panel, const MaskSurvey& survey) {
-  const int first = survey.visible.begin;
-  const int count = survey.visible.end - first;
+void attend_block(const Attention& job, const Panel& panel, const MaskSpans& spans) {
+  const int first = spans.visible.begin;
+  const int count = spans.visible.end - first;
   const Attention::Matrix& keys = job.keys;
   const Attention::Matrix& values = job.values;
   float* const scores = job.scratch;
@@ -178,7 +178,7 @@ void attend_block(const Attention& job, const Panel& panel, const MaskSurvey& su
     });
   }
   for (int mask = 0; mask < job.mask_count; ++mask) {
-    const Span span = survey.affected[mask];
+    const Span span = spans.affected[mask];
     if (span.begin >= span.end) continue;
     mask_panel(job, mask, panel, span, scores + (span.begin - first) * kPanel);
   }
@@ -227,10 +227,10 @@ bool attend_many(const Attention& job) {
     const Span block{first, smaller(first + kKeyBlock, job.span.end)};
     for (int index = 0; index < panels; ++index) {
       const Panel panel(job, index);
-      const MaskSurvey survey = survey_masks(job, panel.queries, panel.count, block);
-      if (survey.visible.begin >= survey.visible.end) continue;
+      const MaskSpans spans = scan_masks(job, panel.queries, panel.count, block);
+      if (spans.visible.begin >= spans.visible.end) continue;
       with_constant<kAttentionVectors>(panel.lanes() / kLanes,
-                                       [&](auto v) { attend_block<v>(job, panel, survey); });
+                                       [&](auto v) { attend_block<v>(job, panel, spans); });
     }
   }
   bool saw_keys = true;

@@ -8,7 +8,7 @@ TRIGA_INLINE uint32_t or_of_lanes(I32 flags) {
   const auto either = [](F32 a, F32 b) TRIGA_LAMBDA {
     return bit_cast<F32>(bit_cast<I32>(a) | bit_cast<I32>(b));
   };
-  return bit_cast<uint32_t>(fold_lanes(bit_cast<F32>(flags), either));
+  return bit_cast<uint32_t>(reduce_lanes(bit_cast<F32>(flags), either));
 }
 
 TRIGA_INLINE bool any_lane(I32 flags) { return or_of_lanes(flags) != 0; }
@@ -42,7 +42,7 @@ TRIGA_INLINE I32 fills_of(MaskKind kind, const Attention& job, int index,
 /// Widens `visible` and `affected` to the keys for which that holds of some query. The mask's
 /// strides from key to key are 0 or 1.
 template <MaskKind Kind>
-void survey_mask(const Attention& job, int index, const Attention::Query* const* queries,
+void scan_mask(const Attention& job, int index, const Attention::Query* const* queries,
                  int query_count, Span keys, Span& visible, Span& affected) {
   const Attention::Mask mask = job.masks[index];
   for (int key = keys.begin; key < keys.end; key += kLanes) {
@@ -85,14 +85,14 @@ uint32_t filled_keys(const Attention& job, int index, const Attention::Query& qu
   return bits;
 }
 
-MaskSurvey survey_masks(const Attention& job, const Attention::Query* queries, int count,
+MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int count,
                         Span keys) {
-  MaskSurvey survey{keys, {}};
+  MaskSpans spans{keys, {}};
   for (int index = 0; index < job.mask_count; ++index) {
     const MaskKind kind = job.masks[index].kind;
     if (kind == MaskKind::kBound) continue;
     const int last = kind == MaskKind::kCompared ? index + 1 : index;
-    Span& affected = survey.affected[index] = keys;
+    Span& affected = spans.affected[index] = keys;
     if (job.masks[index].key_stride > 1 || job.masks[last].key_stride > 1) continue;
 
     const Attention::Query* distinct[larger(kAttentionVectors * kLanes, kFewQueries)] = {queries};
@@ -103,14 +103,14 @@ MaskSurvey survey_masks(const Attention& job, const Attention::Query* queries, i
       if (!is_repeat) distinct[distinct_count++] = query;
     }
     Span visible = affected = {keys.end, keys.begin};
-    const auto survey_kind = kind == MaskKind::kFloat  ? survey_mask<MaskKind::kFloat>
-                             : kind == MaskKind::kBool ? survey_mask<MaskKind::kBool>
-                                                       : survey_mask<MaskKind::kCompared>;
-    survey_kind(job, index, distinct, distinct_count, survey.visible, visible, affected);
-    if (job.skips) survey.visible = overlap(survey.visible, visible);
+    const auto scan_kind = kind == MaskKind::kFloat  ? scan_mask<MaskKind::kFloat>
+                             : kind == MaskKind::kBool ? scan_mask<MaskKind::kBool>
+                                                       : scan_mask<MaskKind::kCompared>;
+    scan_kind(job, index, distinct, distinct_count, spans.visible, visible, affected);
+    if (job.skips) spans.visible = overlap(spans.visible, visible);
   }
-  for (Span& affected : survey.affected) affected = overlap(affected, survey.visible);
-  return survey;
+  for (Span& affected : spans.affected) affected = overlap(affected, spans.visible);
+  return spans;
 }
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

@@ -1,5 +1,9 @@
 #include "backend/cpu/simd/tile.h"
 
+// The float depthwise convolution, one output row at a time. Lanes are channels.
+//
+//   weights   [row of the window][tap][padded channel]
+//   loops     tile of pixels > vector of channels > row of the window > input column
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 

@@ -5,9 +5,9 @@
 // The outer loops of a matrix product, which cover it with the register tiles that `Tiles` states:
 //
 //   kPixels, kVectors    the largest tile
-//   kFold                the largest Gemm::fold
+//   kDepthSplit                the largest Gemm::depth_split
 //   kRightBytes          one step of a vector of columns
-//   kRun<M, V, Fold>     (job, run, column, first, tiles, prefetcher) computes and stores `tiles`
+//   kRun<M, V, Split>     (job, run, column, first, tiles, prefetcher) computes and stores `tiles`
 //                        tiles of M pixels by V vectors, from pixel `first` of the run on
 //
 // A panel is the weights of one tile's columns, over the whole depth. Each panel meets all pixels
@@ -59,15 +59,15 @@ void gemm_panel(const Gemm& job, const GemmRun& run, int column, int vectors, in
   if (shorter > 0) cover(height - 1, shorter);
 }
 
-/// A folded product has one panel. Its runs are long, so two heights of tile are enough.
-template <typename Tiles, int V, int Fold>
-void gemm_folded(const Gemm& job, Prefetcher& prefetcher) {
+/// A product with a split depth has one panel. Its runs are long, so two heights of tile are enough.
+template <typename Tiles, int V, int Split>
+void gemm_with_split_depth(const Gemm& job, Prefetcher& prefetcher) {
   for (const GemmRun* run = job.runs; run != job.runs + job.run_count; ++run) {
     const int rest = run->pixels % Tiles::kPixels;
-    Tiles::template kRun<Tiles::kPixels, V, Fold>(job, *run, 0, 0, run->pixels / Tiles::kPixels,
+    Tiles::template kRun<Tiles::kPixels, V, Split>(job, *run, 0, 0, run->pixels / Tiles::kPixels,
                                                   prefetcher);
     if (rest > 0)
-      Tiles::template kRun<1, V, Fold>(job, *run, 0, run->pixels - rest, rest, prefetcher);
+      Tiles::template kRun<1, V, Split>(job, *run, 0, run->pixels - rest, rest, prefetcher);
   }
 }
 
@@ -113,18 +113,18 @@ void gemm(const Gemm& job) {
     tiles += (run->pixels + Tiles::kPixels - 1) / Tiles::kPixels;
 
   Prefetcher prefetcher{reinterpret_cast<uintptr_t>(job.weights), 0};
-  if (job.upcoming != nullptr) {
+  if (job.next_weights != nullptr) {
     const int panels = (all_vectors + widest - 1) / widest;
     const ptrdiff_t turns = ptrdiff_t{tiles} * panels * job.segments * job.steps;
     const int step = smaller(kLongestPrefetchStep, static_cast<int>(job.upcoming_bytes / turns));
-    prefetcher = {reinterpret_cast<uintptr_t>(job.upcoming), static_cast<uintptr_t>(step)};
+    prefetcher = {reinterpret_cast<uintptr_t>(job.next_weights), static_cast<uintptr_t>(step)};
   }
-  if constexpr (Tiles::kFold > 1) {
-    if (job.fold == 4) return gemm_folded<Tiles, 1, 4>(job, prefetcher);
-    if (job.fold == 2) {
+  if constexpr (Tiles::kDepthSplit > 1) {
+    if (job.depth_split == 4) return gemm_with_split_depth<Tiles, 1, 4>(job, prefetcher);
+    if (job.depth_split == 2) {
       return with_constant<Tiles::kVectors>(
           (2 * job.columns.end + kLanes - 1) / kLanes,
-          [&](auto v) TRIGA_LAMBDA { gemm_folded<Tiles, v, 2>(job, prefetcher); });
+          [&](auto v) TRIGA_LAMBDA { gemm_with_split_depth<Tiles, v, 2>(job, prefetcher); });
     }
   }
   if (all_vectors > Tiles::kVectors && all_vectors * stride <= kFitsInL1 &&
@@ -135,7 +135,7 @@ void gemm(const Gemm& job) {
   const uintptr_t step =
       smaller(kLongestPrefetchStep, (widest * Tiles::kRightBytes + tiles - 1) / tiles);
   each_panel(job.columns, widest, [&](int column, int vectors) {
-    if (job.upcoming == nullptr) {
+    if (job.next_weights == nullptr) {
       prefetcher = {reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + vectors) * stride,
                     step};
     }

@@ -152,7 +152,7 @@ TRIGA_INLINE void round_block(const std::byte* from, int count, RoundedBlock& bl
     x[i] = lanes > 0 ? load_first(from + i * kVectorBytes, lanes) : F32{};
     magnitudes = max(abs(x[i]), magnitudes);
   });
-  const float largest = fold_lanes(magnitudes, [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); });
+  const float largest = reduce_lanes(magnitudes, [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); });
   const F32 inverse = splat(127 / largest);
   F32 sums{};
   each<kVectors, 1>([&](int i, int) TRIGA_LAMBDA {
@@ -166,7 +166,7 @@ TRIGA_INLINE void round_block(const std::byte* from, int count, RoundedBlock& bl
     store_integers<Encoding::kS8>(
         even + kBlockDepth / 2, bit_cast<I32>(alternate_lanes<1>(x[2 * i], x[2 * i + 1])), kLanes);
   });
-  const float sum = fold_lanes(sums, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; });
+  const float sum = reduce_lanes(sums, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; });
   block.start = BlockDot::start_word(-kNibbleOffset *
                                      static_cast<int16_t>(bit_cast<uint32_t>(sum + kRounder)));
   block.scale = largest * (1.0F / 127) + 0 * sum;

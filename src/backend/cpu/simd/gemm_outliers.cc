@@ -293,7 +293,7 @@ void multiply_as_pairs(const Gemm& job) {
             _mm256_permute4x64_epi64(_mm256_shuffle_epi8(weights, order), 0b11011000));
     }
     pairs.weights = job.work - column / kLanes * stride;
-    pairs.upcoming = from + bytes;
+    pairs.next_weights = from + bytes;
     pairs.upcoming_bytes = bytes;
     plain::kIntegerProduct.run(pairs);
   }
@@ -305,10 +305,10 @@ void gemm_outliers(const Gemm& job) {
   const int panels = (job.columns.end - job.columns.begin + 2 * kLanes - 1) / (2 * kLanes);
   const ptrdiff_t turns = ptrdiff_t{tiles} * panels * job.segments * job.steps;
   Prefetcher prefetcher{
-      reinterpret_cast<uintptr_t>(job.upcoming),
+      reinterpret_cast<uintptr_t>(job.next_weights),
       static_cast<uintptr_t>(smaller(kLineBytes, static_cast<int>(job.upcoming_bytes / turns)))};
   each_panel(job.columns, 2, [&](int column, int vectors) {
-    if (job.upcoming == nullptr) {
+    if (job.next_weights == nullptr) {
       // The tiles of one panel share the fetching of the next.
       prefetcher = {
           reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + 2) * job.vector_stride,
@@ -332,7 +332,7 @@ constinit const ProductKernel kOutlierProduct = {
     .tile_pixels = kPixels,
     .tile_vectors = 2,
     .group = kGroup,
-    .max_fold = 1,
+    .max_depth_split = 1,
     .cycles_per_step = 1.15,
     .load_bound_penalty = 1,
     .latency_cycles = 2,

@@ -1,5 +1,9 @@
 #include "backend/cpu/simd/tile.h"
 
+// The product with sparse weights. Lanes are pixels.
+//
+//   weights   [chunk of input channels][group of columns][step][column], as SparseTerms
+//   loops     block of pixels > chunk, which is transposed > slab of columns > group > step
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 

@@ -31,8 +31,8 @@ struct ProductKernel {
   int tile_vectors;
   /// The weights that a lane takes in one step: see Gemm::weights.
   int group;
-  /// The largest Gemm::fold.
-  int max_fold;
+  /// The largest Gemm::depth_split.
+  int max_depth_split;
   /// For one step of one vector of sums, in a full tile.
   double cycles_per_step;
   /// A factor on that for a tile of one vector, which waits on its loads.

@@ -32,7 +32,7 @@ TRIGA_INLINE F32 in_doubles(const Function& function, Floats... arguments) {
 template <typename Exact>
 TRIGA_INLINE F32 except_where_slow(F32 fast, I32 is_fast, const Exact& exact) {
   const F32 slow = is_fast ? F32{} : splat(1);
-  if (fold_lanes(slow, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) == 0) return fast;
+  if (reduce_lanes(slow, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) == 0) return fast;
   for (int lane = 0; lane < kLanes; ++lane) {
     if (is_fast[lane] == 0) fast[lane] = exact(lane);
   }

@@ -20,7 +20,7 @@ void normalize_block(const Normalize& job, int first) {
     return load_first(pixel + m * pitch + 4 * channel, count);
   };
   const auto mean_of = [share = 1 / static_cast<float>(channels)](F32 sums) TRIGA_LAMBDA {
-    return fold_lanes(sums, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) * share;
+    return reduce_lanes(sums, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) * share;
   };
 
   F32 means[M];

@@ -67,7 +67,7 @@ TRIGA_INLINE void combine_block(F32 (&total)[M][1], const Source& from, int firs
     });
   }
   each<M, 1>([&](int m, int)
-                 TRIGA_LAMBDA { total[m][0] = splat(fold_lanes(total[m][0], Combine())); });
+                 TRIGA_LAMBDA { total[m][0] = splat(reduce_lanes(total[m][0], Combine())); });
 }
 
 template <typename Combine, int M>
@@ -97,7 +97,7 @@ void softmax_block(const Softmax& job, int first) {
       totals[m] += value;
     });
   }
-  each<M, 1>([&](int m, int) TRIGA_LAMBDA { totals[m] = splat(1 / fold_lanes(totals[m], Sum())); });
+  each<M, 1>([&](int m, int) TRIGA_LAMBDA { totals[m] = splat(1 / reduce_lanes(totals[m], Sum())); });
   for (int channel = 0; channel < job.channels; channel += kLanes) {
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
       x[m][0] = load(job.exponentials + channel * M + m * kLanes) * totals[m];

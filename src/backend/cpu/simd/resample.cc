@@ -154,7 +154,7 @@ bool unpool(const IndexedPool& job) {
       });
     }
   }
-  return fold_lanes(wrong, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) == 0;
+  return reduce_lanes(wrong, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) == 0;
 }
 
 void resize(const Resize& job) {

@@ -4,18 +4,18 @@
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
-/// Stretches of floats that are surveyed together, to hide the latency of each one's folds.
+/// Stretches of floats that are scanned together, to hide the latency of reducing each one.
 constexpr int kStretches = 4;
 
 /// What is known of some floats. Their range always includes 0.
-struct Survey {
+struct RowStats {
   float low;
   float high;
   float squares;
 };
 
 template <int M>
-TRIGA_INLINE void survey(Survey (&surveys)[M], const std::byte* floats, ptrdiff_t pitch,
+TRIGA_INLINE void gather_stats(RowStats (&stats)[M], const std::byte* floats, ptrdiff_t pitch,
                          int count) {
   F32 low[M] = {};
   F32 high[M] = {};
@@ -30,14 +30,14 @@ TRIGA_INLINE void survey(Survey (&surveys)[M], const std::byte* floats, ptrdiff_
     });
   }
   each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    surveys[m] = {fold_lanes(low[m], [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }),
-                  fold_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
-                  fold_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; })};
+    stats[m] = {reduce_lanes(low[m], [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }),
+                  reduce_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
+                  reduce_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; })};
   });
 }
 
 /// Spreads the range over int8, with a zero point.
-TRIGA_INLINE Rounding rounding_to_bytes(const Survey& found) {
+TRIGA_INLINE Rounding rounding_to_bytes(const RowStats& found) {
   const double scale = (double{found.high} - found.low) / 255;
   if (scale < __FLT_MIN__) return {1, 1, 0};
   const float zero = (static_cast<float>(-128 - found.low / scale) + kRounder) - kRounder;
@@ -46,7 +46,7 @@ TRIGA_INLINE Rounding rounding_to_bytes(const Survey& found) {
 
 /// int16 needs no zero point, and has room for a finer step. A few large values, which the rows of
 /// transformers are known for, then no longer make all the others coarse.
-TRIGA_INLINE Rounding rounding_to_words(const Survey& found, int count) {
+TRIGA_INLINE Rounding rounding_to_words(const RowStats& found, int count) {
   // The steps in the root mean square. Four in a million normally distributed values then fall
   // outside a byte, and two in a thousand pairs of them add up to more than a byte holds, which
   // is what gemm_outliers pays for.
@@ -69,13 +69,13 @@ void round_rows(const QuantizeRows& job, int first) {
   const int channels = job.channels;
   constexpr float kShift = E == Encoding::kU8 ? 128 : 0;
 
-  Survey surveys[M];
-  survey(surveys, from, from_pitch, channels);
+  RowStats stats[M];
+  gather_stats(stats, from, from_pitch, channels);
   F32 inverses[M];
   F32 origins[M];
   each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    const Rounding rounding = E == Encoding::kI16 ? rounding_to_words(surveys[m], channels)
-                                                  : rounding_to_bytes(surveys[m]);
+    const Rounding rounding = E == Encoding::kI16 ? rounding_to_words(stats[m], channels)
+                                                  : rounding_to_bytes(stats[m]);
     job.terms[first + m] = {rounding.zero + kShift, rounding.scale};
     inverses[m] = splat(rounding.inverse);
     origins[m] = splat(kRounder + kShift + rounding.zero);
@@ -109,11 +109,11 @@ void round_all_rows(const QuantizeRows& job) {
 
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric) {
   const int stretch = count / (kStretches * kLanes) * kLanes;
-  Survey stretches[kStretches];
-  Survey all[1];
-  survey(stretches, floats, stretch * sizeof(float), stretch);
-  survey(all, floats + kStretches * stretch * sizeof(float), 0, count - kStretches * stretch);
-  for (const Survey& part : stretches) {
+  RowStats stretches[kStretches];
+  RowStats all[1];
+  gather_stats(stretches, floats, stretch * sizeof(float), stretch);
+  gather_stats(all, floats + kStretches * stretch * sizeof(float), 0, count - kStretches * stretch);
+  for (const RowStats& part : stretches) {
     if (part.low < all->low) all->low = part.low;
     if (part.high > all->high) all->high = part.high;
   }

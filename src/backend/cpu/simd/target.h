@@ -1,37 +1,20 @@
 #pragma once
 
 #include "backend/cpu/simd/kernels.h"
+#include "base/simd.h"
 
-// The build compiles the sources of this folder once per instruction set, with that set's flags
-// and with TRIGA_SIMD naming a namespace for it. All their code must stay in that namespace: an
-// inline function shared with the rest of the program, the standard library's included, could be
-// linked in its AVX-512 form and then be called on a processor without it.
+// The sources of this folder are compiled once per instruction set: see base/simd.h.
 //
 // A set has variants, with and without a dot-product extension. Only the few sources that it
 // changes are compiled again (CMakeLists.txt lists them), and their code is in the inner namespace
 // TRIGA_VARIANT.
 
-#ifndef TRIGA_INSTRUMENTED
-#define TRIGA_INLINE inline __attribute__((always_inline))
-#define TRIGA_LAMBDA __attribute__((always_inline))
-/// Unrolls a loop over a register tile, so that its arrays become registers.
-#define TRIGA_UNROLL _Pragma("GCC unroll 32")
-#else
-// A sanitizer adds its checks to every copy of a body, which takes ten times as long to compile.
-#define TRIGA_INLINE inline
-#define TRIGA_LAMBDA
-#define TRIGA_UNROLL
-#endif
-
 namespace triga::cpu::simd::TRIGA_SIMD {
 
-#if defined(__AVX512F__)
-inline constexpr int kLanes = 16;
-#elif defined(__AVX2__)
-inline constexpr int kLanes = 8;
-#else
-inline constexpr int kLanes = 4;
-#endif
+using triga::TRIGA_SIMD::bit_cast, triga::TRIGA_SIMD::load, triga::TRIGA_SIMD::store;
+using triga::TRIGA_SIMD::F32, triga::TRIGA_SIMD::kLineBytes, triga::TRIGA_SIMD::kVectorBytes;
+
+inline constexpr int kLanes = kVectorBytes / sizeof(float);
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
 #define TRIGA_HAS_DOT_PRODUCT 1
@@ -61,7 +44,7 @@ inline constexpr int kTileVectors = 2;
 #endif
 
 // Only vectors of 16 lanes are often left half empty.
-inline constexpr int kMaxFold = kLanes == 16 ? 4 : 1;
+inline constexpr int kMaxDepthSplit = kLanes == 16 ? 4 : 1;
 
 /// An integer known at compile time, to hand to a generic lambda.
 template <int N>

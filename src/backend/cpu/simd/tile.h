@@ -134,11 +134,11 @@ TRIGA_INLINE void finish(F32 (&x)[M][V], const Epilogue& epilogue, const Destina
       each<M, 1>([&](int m, int) TRIGA_LAMBDA { x[m][v] += load_first(from + m * stride, lanes); });
     }
   }
-  if (epilogue.curve == Curve::kSlope) {
+  if (epilogue.activation == Activation::kSlope) {
     const float* slope = epilogue.slope + channel;
     each<M, V>([&](int m, int v)
                    TRIGA_LAMBDA { x[m][v] = prelu(x[m][v], load(slope + v * kLanes)); });
-  } else if (epilogue.curve == Curve::kHardSwish) {
+  } else if (epilogue.activation == Activation::kHardSwish) {
     each<M, V>([&](int m, int v) TRIGA_LAMBDA { x[m][v] = hard_swish(x[m][v]); });
   }
   store_floats(x, epilogue.output, pixel, pitch, channel, count);

@@ -1,11 +1,5 @@
 #pragma once
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
-
 #include <utility>
 
 #include "backend/cpu/simd/target.h"
@@ -14,32 +8,9 @@
 // types; intrinsics appear only where it has no operator, or makes slow code of one.
 namespace triga::cpu::simd::TRIGA_SIMD {
 
-inline constexpr int kVectorBytes = 4 * kLanes;
-/// Of a cache.
-inline constexpr int kLineBytes = 64;
-
-using F32 = float __attribute__((vector_size(kVectorBytes)));
 using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
 using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
 using Bytes = uint8_t __attribute__((vector_size(kVectorBytes)));
-
-template <typename To, typename From>
-TRIGA_INLINE To bit_cast(From value) {
-  return __builtin_bit_cast(To, value);
-}
-
-/// Reads a scalar or a whole vector from any address.
-template <typename T = F32>
-TRIGA_INLINE T load(const void* from) {
-  T value;
-  __builtin_memcpy(&value, from, sizeof value);
-  return value;
-}
-
-template <typename T>
-TRIGA_INLINE void store(void* to, T value) {
-  __builtin_memcpy(to, &value, sizeof value);
-}
 
 TRIGA_INLINE F32 splat(float value) { return value - F32{}; }
 TRIGA_INLINE F32 to_float(I32 value) { return __builtin_convertvector(value, F32); }
@@ -332,9 +303,9 @@ TRIGA_INLINE Vector alternate_lanes(Vector a, Vector b) {
 #endif
 }
 
-/// Folds the lanes into one value, by halves.
+/// Reduces the lanes into one value, by halves.
 template <typename Combine>
-TRIGA_INLINE float fold_lanes(F32 x, const Combine& combine) {
+TRIGA_INLINE float reduce_lanes(F32 x, const Combine& combine) {
 #if defined(__AVX512F__)
   x = combine(x, F32(_mm512_shuffle_f32x4(x, x, 0b01001110)));
   x = combine(x, F32(_mm512_shuffle_f32x4(x, x, 0b10110001)));

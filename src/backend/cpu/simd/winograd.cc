@@ -1,6 +1,8 @@
 #include "backend/cpu/simd/cook_toom.h"
 #include "backend/cpu/simd/tile.h"
 
+// The transforms of inputs and outputs for Winograd's convolutions. Lanes are channels, and a tile
+// is transformed along one axis and then the other. stages/winograd.cc has the products between.
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 

@@ -69,15 +69,6 @@ bool is_constant_two(const ir::Tensor& tensor) {
   return value.as<float>()[0] == 2;
 }
 
-/// Whether a scalar is a constant that no finite value of its type is below.
-bool is_lowest(const ir::Tensor& scalar) {
-  if (!scalar.is_constant()) return false;
-  if (scalar.type != DataType::kFloat32)
-    return ir::integers_of(scalar).front() == ir::range_of(scalar.type).min;
-  const Bytes value = scalar.constant.pin();
-  return value.as<float>()[0] <= std::numeric_limits<float>::lowest();
-}
-
 bool is_float(const Builder& builder, const ir::Op& op) {
   return builder.graph.input(op).type == DataType::kFloat32 &&
          builder.graph.output(op).type == DataType::kFloat32;
@@ -116,17 +107,17 @@ bool absorb_function(Builder& builder, const ir::Op& op, MapOp map, ir::TensorId
     const ir::Tensor& slopes = builder.graph.input(op, 1);
     const bool is_per_channel = slopes.shape.elements() == slopes.shape.back() &&
                                 builder.graph.input(op).shape == builder.graph.output(op).shape;
-    if (!filter->takes_curve() || !slopes.is_constant() || slopes.type != DataType::kFloat32 ||
+    if (!filter->takes_activation() || !slopes.is_constant() || slopes.type != DataType::kFloat32 ||
         !is_per_channel)
       return false;
-    filter->curve = simd::Curve::kSlope;
+    filter->activation = simd::Activation::kSlope;
     filter->slopes = &slopes;
   } else if (map == MapOp::kLeakyRelu) {
-    if (!filter->takes_curve()) return false;
-    filter->curve = simd::Curve::kSlope;
+    if (!filter->takes_activation()) return false;
+    filter->activation = simd::Activation::kSlope;
     filter->slope = op.attributes.real("alpha");
-  } else if (map == MapOp::kHardSwish && filter->takes_curve()) {
-    filter->curve = simd::Curve::kHardSwish;
+  } else if (map == MapOp::kHardSwish && filter->takes_activation()) {
+    filter->activation = simd::Activation::kHardSwish;
   } else {
     filter->after = map;
   }
@@ -145,7 +136,7 @@ bool absorb_residual(Builder& builder, const ir::Op& op, int side, const Grid& g
   const ir::TensorId tensor = op.inputs[1 - side];
   const std::optional<Operand> residual = builder.operand(tensor);
   if (!residual || residual->has_border || residual->is_gate ||
-      grid_of(builder.graph.tensors[tensor].shape, builder.folding) != grid) {
+      grid_of(builder.graph.tensors[tensor].shape, builder.mapping) != grid) {
     return false;
   }
   filter->other = residual->value;
@@ -227,7 +218,7 @@ std::optional<RealFunction> real_function_of(const ir::Op& op) {
 
 bool lower_elementwise(Builder& builder, const ir::Op& op) {
   const RealFunction form = *real_function_of(op);
-  const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.folding);
+  const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.mapping);
   if (!grid) return false;
   if (is_float(builder, op)) return lower_float(builder, op, form, *grid);
   if (has_table(builder, op)) return lower_table(builder, op);
@@ -239,38 +230,6 @@ bool lower_elementwise(Builder& builder, const ir::Op& op) {
       return false;
   }
   return add_map(builder, op, form, op.inputs, *grid);
-}
-
-bool lower_pad(Builder& builder, const ir::Op& op) {
-  const ir::Tensor& input = builder.graph.input(op);
-  const std::optional<ValueId> value = builder.value(op.inputs[0]);
-  if (!value || input.shape.rank() != 4 ||
-      input.quantization != builder.graph.output(op).quantization) {
-    return false;
-  }
-  const ir::Paddings padded_by = ir::paddings_of(builder.graph, op);
-  const auto& [before, after] = padded_by;
-  Operand padded{*value, before[1], before[2]};
-  padded.has_border = before[1] > 0 || before[2] > 0 || after[1] > 0 || after[2] > 0;
-  padded.has_extra_channels = after[3] > 0;
-  if (before[0] > 0 || after[0] > 0 || before[3] > 0 || padded.is_plain()) return false;
-  if (op.has_input(2)) {
-    // PyTorch's maximum pools arrive with their padding as an operator.
-    const ir::Op* pool = builder.sole_reader(op.outputs[0]);
-    const auto reaches_image = [&](int axis, std::string_view size) {
-      return std::max(padded_by.before[axis], padded_by.after[axis]) <
-             pool->attributes.integer(size);
-    };
-    if (pool == nullptr || pool->kind != ir::OpKind::kMaxPool2D ||
-        !is_lowest(builder.graph.input(op, 2)) || !reaches_image(1, "filter_height") ||
-        !reaches_image(2, "filter_width")) {
-      return false;
-    }
-    padded.has_lowest_border = true;
-  }
-  if (builder.folding == Folding::kSequence) std::swap(padded.top, padded.left);
-  builder.bind(op.outputs[0], padded);
-  return true;
 }
 
 }  // namespace triga::cpu

@@ -46,8 +46,8 @@ std::optional<Filter> filter_of(const ir::Graph& graph, const ir::Op& op, size_t
   return filter;
 }
 
-bool FilterStage::takes_curve() const {
-  return !filter_.is_quantized() && curve == simd::Curve::kNone && !std::isfinite(bounds.min) &&
+bool FilterStage::takes_activation() const {
+  return !filter_.is_quantized() && activation == simd::Activation::kNone && !std::isfinite(bounds.min) &&
          takes_bounds();
 }
 
@@ -56,10 +56,10 @@ double FilterStage::epilogue_cycles(const Chain& chain) const {
   constexpr double kCyclesToStore = 1.5;
   constexpr double kCyclesToRequantize = 3.5;
   constexpr double kCyclesForResidual = 0.5;
-  constexpr double kCyclesForCurve = 1.5;
+  constexpr double kCyclesForActivation = 1.5;
   double cycles = filter_.is_quantized() ? kCyclesToRequantize : kCyclesToStore;
   if (other != kNoValue) cycles += kCyclesForResidual;
-  if (curve != simd::Curve::kNone) cycles += kCyclesForCurve;
+  if (activation != simd::Activation::kNone) cycles += kCyclesForActivation;
   if (after != simd::MapOp::kCopy) cycles += cycles_per_vector(after);
   return cycles * chain.vectors_in(output);
 }
@@ -99,7 +99,7 @@ void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
     });
     epilogue_.scale = scales_.data();
   }
-  if (curve == simd::Curve::kSlope) {
+  if (activation == simd::Activation::kSlope) {
     const Bytes given = slopes != nullptr ? slopes->constant.pin() : Bytes();
     const std::span<const float> values =
         given.empty() ? std::span<const float>(&slope, 1) : given.as<float>();
@@ -107,7 +107,7 @@ void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
                                  [&](int channel) { return values[channel]; });
     epilogue_.slope = slopes_.data();
   }
-  epilogue_.curve = curve;
+  epilogue_.activation = activation;
   epilogue_.output = output_to(result);
   epilogue_.pitch = result.pitch;
   if (other != kNoValue) {

@@ -54,12 +54,12 @@ class FilterStage : public Stage {
  public:
   explicit FilterStage(const Filter& filter) : filter_(filter) { is_costly = true; }
 
-  bool takes_residual() const { return other == kNoValue && takes_curve(); }
-  bool takes_curve() const;
+  bool takes_residual() const { return other == kNoValue && takes_activation(); }
+  bool takes_activation() const;
   bool takes_bounds() const override { return after == simd::MapOp::kCopy; }
 
-  simd::Curve curve = simd::Curve::kNone;
-  /// For Curve::kSlope: a constant with one value or one per channel; else `slope` for all.
+  simd::Activation activation = simd::Activation::kNone;
+  /// For Activation::kSlope: a constant with one value or one per channel; else `slope` for all.
   const ir::Tensor* slopes = nullptr;
   float slope = 0;
   /// A function too long for the epilogue, applied to the stored results while they are in cache.

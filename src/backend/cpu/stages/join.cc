@@ -63,7 +63,7 @@ bool is_stored_like_result(const ir::Graph& graph, const ir::Op& op, ir::TensorI
 }
 
 bool add_join(Builder& builder, const ir::Op& op, std::unique_ptr<JoinStage> stage) {
-  const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.folding);
+  const std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.mapping);
   if (!grid || !builder.add(std::move(stage), op, *grid)) return false;
   as_stored(builder, builder.chain.stages.back()->output);
   return true;

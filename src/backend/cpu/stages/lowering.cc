@@ -48,7 +48,7 @@ Lowering lowering_of(ir::OpKind kind) {
   }
 }
 
-/// Whether the operator plainly looks at a pixel's neighbours, which saves trying other foldings.
+/// Whether the operator plainly looks at a pixel's neighbours, which saves trying other mappings.
 bool needs_image(const ir::Graph& graph, const ir::Op& op) {
   if (op.kind != ir::OpKind::kConv2D && op.kind != ir::OpKind::kDepthwiseConv2D) return false;
   return graph.input(op, 1).shape[2] > 1;
@@ -56,7 +56,12 @@ bool needs_image(const ir::Graph& graph, const ir::Op& op) {
 
 }  // namespace
 
-bool is_coarse(const ir::Graph& graph, const ir::Op& op) {
+bool keeps_quantization(const ir::Graph& graph, const ir::Op& op) {
+  return graph.input(op).type == DataType::kFloat32 ||
+         graph.input(op).quantization == graph.output(op).quantization;
+}
+
+bool uses_int16_table(const ir::Graph& graph, const ir::Op& op) {
   using enum ir::OpKind;
   constexpr ir::OpKind kCoarse[] = {
       kExp, kGelu, kLog, kLogistic, kRsqrt, kSoftmax, kSquaredDifference, kTanh};
@@ -70,14 +75,14 @@ std::optional<Chain> lower_chain(const Machine& machine, const ir::Graph& graph,
                                  std::span<const ir::OpId> ops, const Variation& variation) {
   const bool is_image = std::any_of(ops.begin(), ops.end(),
                                     [&](ir::OpId op) { return needs_image(graph, graph.ops[op]); });
-  for (const Folding folding :
-       {Folding::kFlat, Folding::kMatrices, Folding::kSequence, Folding::kImage}) {
-    if (is_image && folding != Folding::kImage) continue;
+  for (const GridMapping mapping :
+       {GridMapping::kFlat, GridMapping::kMatrices, GridMapping::kSequence, GridMapping::kImage}) {
+    if (is_image && mapping != GridMapping::kImage) continue;
     Chain chain(machine, graph);
-    Builder builder(chain, ops, folding, variation);
+    Builder builder(chain, ops, mapping, variation);
     const auto lower = [&](ir::OpId id) {
       const Lowering lowering = lowering_of(graph.ops[id].kind);
-      return lowering.lower != nullptr && !is_coarse(graph, graph.ops[id]) &&
+      return lowering.lower != nullptr && !uses_int16_table(graph, graph.ops[id]) &&
              lowering.lower(builder, graph.ops[id]);
     };
     if (std::all_of(ops.begin(), ops.end(), lower) && builder.finish()) return chain;

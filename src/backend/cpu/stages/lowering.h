@@ -33,9 +33,12 @@ bool is_elementwise(ir::OpKind kind);
 /// Whether the operator's 8-bit result is a function of one 8-bit tensor, element by element.
 bool has_table(const Builder& builder, const ir::Op& op);
 
+/// Whether an operator that works on stored values keeps their meaning: the scales must agree.
+bool keeps_quantization(const ir::Graph& graph, const ir::Op& op);
+
 /// Whether it is one of the functions that LiteRT, on int16, takes from tables or computes with few
 /// bits, and so gives several steps from the truth. Only `reference` follows it there.
-bool is_coarse(const ir::Graph& graph, const ir::Op& op);
+bool uses_int16_table(const ir::Graph& graph, const ir::Op& op);
 
 enum class Role {
   kNone,

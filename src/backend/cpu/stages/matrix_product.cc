@@ -82,7 +82,7 @@ bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixPr
   const ir::Shape& shape = builder.graph.input(op, 1).shape;
   const std::optional<Filter> filter =
       filter_of(builder.graph, op, 0, shape.rank() - (product.transpose_right ? 2 : 1), 2);
-  std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.folding);
+  std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.mapping);
   if (!filter || !grid || op.attributes.integer("weights_format") != 0) return false;
   const ir::Window window{grid->batch,
                           product.depth,
@@ -104,10 +104,10 @@ bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixPr
 
 bool add_varying_product(Builder& builder, const ir::Op& op, const ir::MatrixProduct& product) {
   const ir::Graph& graph = builder.graph;
-  const std::optional<Grid> grid = grid_of(graph.output(op).shape, builder.folding);
+  const std::optional<Grid> grid = grid_of(graph.output(op).shape, builder.mapping);
   const std::optional<ValueId> left = builder.value(op.inputs[0]);
   const std::optional<ValueId> right = builder.value(op.inputs[1]);
-  if (builder.folding != Folding::kMatrices || !grid || !left || !right || op.has_input(2) ||
+  if (builder.mapping != GridMapping::kMatrices || !grid || !left || !right || op.has_input(2) ||
       graph.input(op, 0).type != graph.input(op, 1).type ||
       graph.input(op).type != graph.output(op).type) {
     return false;

@@ -29,12 +29,14 @@ class PairedDepthwiseStage : public FilterStage {
   int channel_granule(const Chain& /*chain*/) const override { return simd::kPairedChannels; }
 
   Cost cost(const Chain& /*chain*/) const override {
-    // Vector instructions for a block of one pixel, of which two count as a cycle.
+    // For two vector pipes.
+    constexpr double kCyclesPerInstruction = 0.5;
+    // Vector instructions for a block of one pixel.
     constexpr int kToRequantize = 10;
     const int instructions = (pairs_rows_ ? 1 : 2) * taps() + kToRequantize;
     const double pixels =
         1.0 * window_.batch * window_.y.output * round_up(window_.x.output, simd::kPairedPixels);
-    return {0.5 * instructions * pixels * blocks(),
+    return {kCyclesPerInstruction * instructions * pixels * blocks(),
             1.0 * channel_weights() * window_.input_channels,
             pairs_rows_ ? 2 * window_.x.output : 1};
   }

@@ -82,26 +82,26 @@ Columns ProductStage::columns(const Chain& chain, const Part& part) const {
   const int joined = has_adjacent_taps(window_) && is_dense ? taps_in(part.x) : 1;
   Columns matrix{part_outputs(), taps_in(part.y) * taps_in(part.x) / joined, part_inputs() * joined,
                  has_interleaved_weights};
-  // Folding costs a few shuffles for each pixel, which a short sum does not repay.
+  // GridMapping costs a few shuffles for each pixel, which a short sum does not repay.
   constexpr int kLeastSteps = 8;
   constexpr int kLeastPixels = 16;
   const int steps = ceil_div(matrix.depth, product.group);
-  for (int fold = 2; fold <= product.max_fold; fold *= 2) {
+  for (int depth_split = 2; depth_split <= product.max_depth_split; depth_split *= 2) {
     // An odd depth, as a first layer has, takes half a step more.
-    const bool divides = steps % fold == 0 || (fold == 2 && !has_integer_sums() && steps > 1 &&
+    const bool divides = steps % depth_split == 0 || (depth_split == 2 && !has_integer_sums() && steps > 1 &&
                                                chain.machine.vectors(2 * matrix.count) <
                                                    2 * chain.machine.vectors(matrix.count));
-    if (divides && steps * matrix.segments >= kLeastSteps * fold &&
-        matrix.count * fold <= kernels.lanes * (fold == 2 ? product.tile_vectors : 1) &&
+    if (divides && steps * matrix.segments >= kLeastSteps * depth_split &&
+        matrix.count * depth_split <= kernels.lanes * (depth_split == 2 ? product.tile_vectors : 1) &&
         run_pixels() >= kLeastPixels) {
-      matrix.fold = fold;
+      matrix.depth_split = depth_split;
     }
   }
   return matrix;
 }
 
 int ProductStage::channel_granule(const Chain& chain) const {
-  return parts_.size() > 1 || columns(chain, parts_[0]).fold > 1 ? part_outputs() : 1;
+  return parts_.size() > 1 || columns(chain, parts_[0]).depth_split > 1 ? part_outputs() : 1;
 }
 
 Cost ProductStage::cost(const Chain& chain) const {
@@ -119,16 +119,16 @@ Cost ProductStage::cost(const Chain& chain) const {
   Cost cost{epilogue_cycles(chain)};
   for (const Part& part : parts_) {
     const Columns matrix = columns(chain, part);
-    const int vectors = chain.machine.vectors(matrix.count * matrix.fold);
+    const int vectors = chain.machine.vectors(matrix.count * matrix.depth_split);
     const double steps = 1.0 * vectors * matrix.segments *  //
-                         ceil_div(matrix.depth, product.group * matrix.fold);
+                         ceil_div(matrix.depth, product.group * matrix.depth_split);
     const double cycles_per_step =
         std::max(product.cycles_per_step * (vectors == 1 ? product.load_bound_penalty : 1),
                  product.latency_cycles / (tile_pixels * std::min(vectors, product.tile_vectors)));
     cost.cycles +=
         chain[output].grid.pixels() *
         (steps * cycles_per_step + product.cycles_per_input * static_cast<double>(matrix.length()));
-    cost.weight_bytes += steps * kernels.lanes * (has_integer_sums() ? product.group : 4);
+    cost.weight_bytes += steps * kernels.lanes * (has_integer_sums() ? product.group : sizeof(float));
   }
   if (rounding == Rounding::kEachPixel) cost.cycles += kCyclesToRound * chain.vectors_in(input);
   cost.least_pixels = static_cast<int>(
@@ -137,7 +137,8 @@ Cost ProductStage::cost(const Chain& chain) const {
 }
 
 ProductStage::Scratch ProductStage::scratch_for(int rows) const {
-  const size_t pixels = size_t{1} * rows * window_.x.output;
+  // A lone pixel may get a second one for its remainders.
+  const size_t pixels = std::max<size_t>(size_t{1} * rows * window_.x.output, 2);
   const size_t taps = size_t{1} * window_.y.size * window_.x.size;
   // At most 16 bits for each value.
   const size_t rounded_pixel =
@@ -187,7 +188,7 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
   for (const Part& part : parts_) {
     const Columns matrix = columns(chain, part);
     variant +=
-        fmt::format(" {}x{}x{}/{}", matrix.count, matrix.segments, matrix.depth, matrix.fold);
+        fmt::format(" {}x{}x{}/{}", matrix.count, matrix.segments, matrix.depth, matrix.depth_split);
   }
   packed_ = weights.get<std::vector<PackedWeights>>({filter().weights->constant}, variant,
                                                     [&] { return pack(chain); });
@@ -217,22 +218,22 @@ void ProductStage::prepare_corrections(const Chain& chain) {
   const int weight_zero = int8_zero_point(*filter().weights);
   if (weight_zero == 0) return;
 
-  constexpr int kLeastLengthToFold = 16;
+  constexpr int kLeastLengthToSplit = 16;
   const simd::ProductKernel& product = chain.machine.kernels.gemm_integer;
   column_terms_.assign(column_sums_.size(), static_cast<float>(-weight_zero));
   for (const Part& part : parts_) {
     Columns column = columns(chain, part);
     column.count = 1;
-    column.fold = 1;
-    for (int fold = 2; fold <= product.max_fold; fold *= 2) {
-      if (ceil_div(column.depth, product.group) % fold == 0 &&
-          column.length() >= kLeastLengthToFold * fold)
-        column.fold = fold;
+    column.depth_split = 1;
+    for (int depth_split = 2; depth_split <= product.max_depth_split; depth_split *= 2) {
+      if (ceil_div(column.depth, product.group) % depth_split == 0 &&
+          column.length() >= kLeastLengthToSplit * depth_split)
+        column.depth_split = depth_split;
     }
     PackedWeights ones =
         pack_int8(chain.machine, product, std::vector<int8_t>(column.length(), 1).data(), column);
     std::vector<int32_t> bias(simd::kMaxLanes, -input_zero * ones.sums[0]);
-    row_sums_.push_back({std::move(ones), column.fold, std::move(bias)});
+    row_sums_.push_back({std::move(ones), column.depth_split, std::move(bias)});
   }
 }
 
@@ -249,9 +250,9 @@ simd::Gemm ProductStage::job_for(const Chain& chain, int part) const {
   job.vector_stride = packed.vector_stride;
   job.has_lowest_weight = packed.has_lowest_weight;
   job.segments = matrix.segments;
-  job.steps = ceil_div(groups, matrix.fold);
-  job.fold = matrix.fold;
-  job.ends_in_half = groups % matrix.fold != 0;
+  job.steps = ceil_div(groups, matrix.depth_split);
+  job.depth_split = matrix.depth_split;
+  job.ends_in_half = groups % matrix.depth_split != 0;
   job.pitch = rounding == Rounding::kEachPixel
                   ? size_of(kernels.operand) * round_up(window_.input_channels, simd::kMaxGroup)
                   : from.pitch * window_.x.stride;
@@ -314,8 +315,8 @@ void ProductStage::sum_rows(const Frame& frame, const simd::Gemm& job, const Row
     product({.weights = sums.ones.data.data(),
              .vector_stride = sums.ones.vector_stride,
              .segments = job.segments,
-             .steps = job.steps * job.fold * group / product.group / sums.fold,
-             .fold = sums.fold,
+             .steps = job.steps * job.depth_split * group / product.group / sums.depth_split,
+             .depth_split = sums.depth_split,
              .pitch = job.pitch,
              .columns = {0, 1},
              .epilogue = {.bias = sums.bias.data(), .pitch = sizeof(simd::RowTerms)},
@@ -341,14 +342,14 @@ void ProductStage::round_pixels(const Frame& frame, const simd::Gemm& job, std::
 
 void ProductStage::look_ahead(const Frame& frame, Span rows, simd::Gemm& job) const {
   const int count = rows.end - rows.begin;
-  job.upcoming = job.weights;
+  job.next_weights = job.weights;
   for (const ValueId id : {input, other, output}) {
     if (id == kNoValue || frame[id].value->place == Value::Place::kRing) continue;
     const int stride = id == input ? window_.y.stride : 1;
     const int first = rows.end * stride;
     const ptrdiff_t bytes = ptrdiff_t{count} * stride * frame[id].value->row_pitch;
     if (bytes <= job.upcoming_bytes || first >= frame[id].value->grid.height) continue;
-    job.upcoming = frame[id].row(first);
+    job.next_weights = frame[id].row(first);
     job.upcoming_bytes = bytes;
   }
 }

@@ -68,7 +68,7 @@ class ProductStage : public FilterStage {
   /// For weights with a zero point: a column of ones, whose product with a row is its sum.
   struct RowSums {
     PackedWeights ones;
-    int fold = 1;
+    int depth_split = 1;
     std::vector<int32_t> bias;
   };
 

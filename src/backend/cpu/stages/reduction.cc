@@ -124,7 +124,7 @@ bool add_pixelwise(Builder& builder, const ir::Op& op, std::unique_ptr<Stage> st
 bool add_pixel_reduction(Builder& builder, const ir::Op& op, simd::Reduction reduction, int first,
                          int last) {
   const ir::Shape& shape = builder.graph.input(op).shape;
-  if (builder.folding != Folding::kFlat || !grid_of(shape, Folding::kFlat)) return false;
+  if (builder.mapping != GridMapping::kFlat || !grid_of(shape, GridMapping::kFlat)) return false;
   const auto product = [&](int from, int to) { return static_cast<int>(shape.elements(from, to)); };
   const Grid grid{1, product(0, first), product(first, last), product(last, shape.rank())};
   const std::optional<ValueId> input = builder.value(op.inputs[0], grid);

@@ -63,7 +63,7 @@ class SpreadStage : public Stage {
 
 bool add_spread(Builder& builder, const ir::Op& op, ValueId blocks, int block_height,
                 int block_width) {
-  const std::optional<Grid> image = grid_of(builder.graph.output(op).shape, Folding::kImage);
+  const std::optional<Grid> image = grid_of(builder.graph.output(op).shape, GridMapping::kImage);
   if (!image ||
       !builder.add(std::make_unique<SpreadStage>(blocks, block_height, block_width, *image), op,
                    builder.chain[blocks].grid)) {
@@ -187,11 +187,11 @@ class PhasedStage : public ProductStage {
 bool lower_transposed_convolution(Builder& builder, const ir::Op& op) {
   constexpr int kMaxStride = 16;
   const std::optional<Filter> filter = filter_of(builder.graph, op, 2, 0, 3);
-  if (builder.folding != Folding::kImage || !filter) return false;
+  if (builder.mapping != GridMapping::kImage || !filter) return false;
   std::optional<ValueId> input = builder.value(op.inputs[2]);
   const ir::Window window = ir::window_of(builder.graph, op);
   if (!input || window.groups != 1 || std::max(window.y.stride, window.x.stride) > kMaxStride ||
-      !grid_of(builder.graph.output(op).shape, Folding::kImage) ||
+      !grid_of(builder.graph.output(op).shape, GridMapping::kImage) ||
       !format_of(builder.graph.output(op))) {
     return false;
   }
@@ -210,7 +210,7 @@ bool lower_transposed_convolution(Builder& builder, const ir::Op& op) {
 
 bool lower_depth_to_space(Builder& builder, const ir::Op& op) {
   const std::optional<ValueId> input = builder.value(op.inputs[0]);
-  if (builder.folding != Folding::kImage || !input ||
+  if (builder.mapping != GridMapping::kImage || !input ||
       builder.graph.input(op).quantization != builder.graph.output(op).quantization) {
     return false;
   }

@@ -157,42 +157,42 @@ std::string quantization_key(const ir::Tensor& weights) {
 
 permute::Copy plan_packing(const Machine& machine, const Columns& columns, permute::Element from,
                            DataType to) {
-  const int64_t fold = columns.fold;
+  const int64_t depth_split = columns.depth_split;
   const int64_t lanes = machine.kernels.lanes;
-  const int64_t width = lanes / fold;
+  const int64_t width = lanes / depth_split;
   const int64_t length = columns.length();
   const int64_t whole = columns.count / width;
   const int64_t rest = columns.count % width;
   const int64_t column_stride = columns.interleaved ? 1 : length;
   const int64_t depth_stride = columns.interleaved ? columns.count : 1;
-  const permute::Axis along{length / fold, depth_stride * fold, lanes};
-  const permute::Axis within{fold, depth_stride, 1};
+  const permute::Axis along{length / depth_split, depth_stride * depth_split, lanes};
+  const permute::Axis within{depth_split, depth_stride, 1};
   std::vector<permute::Region> regions;
   if (whole > 0) {
     regions.push_back({{{whole, width * column_stride, width * length},
                         along,
-                        {width, column_stride, fold},
+                        {width, column_stride, depth_split},
                         within}});
   }
   if (rest > 0) {
     const int64_t last = whole * width * length;
     regions.push_back(
-        {{along, {rest, column_stride, fold}, within}, whole * width * column_stride, last});
+        {{along, {rest, column_stride, depth_split}, within}, whole * width * column_stride, last});
     regions.push_back(
-        {{{length / fold, 0, lanes}, {lanes - rest * fold, 0, 1}}, 0, last + rest * fold, true});
+        {{{length / depth_split, 0, lanes}, {lanes - rest * depth_split, 0, 1}}, 0, last + rest * depth_split, true});
   }
   return {regions, from, {to}, machine.isa};
 }
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns) {
-  if (columns.depth % columns.fold != 0) {
-    const Columns whole{columns.count, columns.segments, round_up(columns.depth, columns.fold),
-                        false, columns.fold};
+  if (columns.depth % columns.depth_split != 0) {
+    const Columns whole{columns.count, columns.segments, round_up(columns.depth, columns.depth_split),
+                        false, columns.depth_split};
     return pack_floats(
         machine, tidied(machine, values, DataType::kFloat32, columns, whole.depth).data(), whole);
   }
-  const ptrdiff_t stride = columns.length() / columns.fold * machine.kernels.lanes * sizeof(float);
-  PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.fold) * stride),
+  const ptrdiff_t stride = columns.length() / columns.depth_split * machine.kernels.lanes * sizeof(float);
+  PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.depth_split) * stride),
                        stride};
   plan_packing(machine, columns, {}, DataType::kFloat32).run(values, packed.data.data());
   return packed;
@@ -209,13 +209,13 @@ PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kerne
     tidy = tidied(machine, values, DataType::kInt8, columns, depth);
     values = tidy.data();
   }
-  const ptrdiff_t stride = length / columns.fold * machine.kernels.lanes;
-  PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.fold) * stride),
+  const ptrdiff_t stride = length / columns.depth_split * machine.kernels.lanes;
+  PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.depth_split) * stride),
                        stride};
   const DataType element = group == 8   ? DataType::kInt64
                            : group == 4 ? DataType::kInt32
                                         : DataType::kInt16;
-  plan_packing(machine, {columns.count, 1, static_cast<int>(length / group), false, columns.fold},
+  plan_packing(machine, {columns.count, 1, static_cast<int>(length / group), false, columns.depth_split},
                {element}, element)
       .run(values, packed.data.data());
   if (kernel.weight_offset != 0) {

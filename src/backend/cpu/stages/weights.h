@@ -48,8 +48,8 @@ struct Columns {
   int depth = 0;
   /// Whether the columns are interleaved, and not one after another.
   bool interleaved = false;
-  /// For simd::Gemm::fold.
-  int fold = 1;
+  /// For simd::Gemm::depth_split.
+  int depth_split = 1;
 
   int64_t length() const { return int64_t{segments} * depth; }
 };

@@ -29,6 +29,10 @@ void transform_filter(const simd::CookToom& matrices, int points, int taps, cons
 
 /// A convolution of stride 1 as one matrix product for each position of a transformed tile. The
 /// output channels go a block at a time, so that the products' results stay in cache.
+///
+///   weights   transformed; [block of channels][position][vector][input channel][lane]
+///   loops     all of a strip's inputs are transformed; then block > position > product, and the
+///             block's outputs are transformed
 class WinogradStage : public FilterStage {
  public:
   WinogradStage(const Filter& filter, const ir::Window& window, const simd::Winograd& form,
@@ -56,15 +60,27 @@ class WinogradStage : public FilterStage {
   int channel_granule(const Chain& /*chain*/) const override { return block_channels_; }
 
   Cost cost(const Chain& chain) const override {
+    // For each position of a tile, on a Zen 5 core: the two transforms, and what the many short
+    // products cost over one long one.
+    constexpr double kCyclesPerInputVector = 4.5;
+    constexpr double kCyclesPerOutputVector = 4;
+    constexpr double kProductOverhead = 1.07;
+    // The tiles in a strip that repay one pass over the weights, by whether those stay in cache.
+    constexpr int kLeastTilesUncached = 48;
+    constexpr int kLeastTilesCached = 14;
     const double vectors = chain.machine.vectors(window_.output_channels);
     const double products =
         static_cast<double>(window_.batch) * tiles_in(window_.y.output) * positions();
-    const double transforms = 4.5 * chain.machine.vectors(window_.input_channels) + 4 * vectors;
+    const double transforms =
+        kCyclesPerInputVector * chain.machine.vectors(window_.input_channels) +
+        kCyclesPerOutputVector * vectors;
+    const double cycles_per_step =
+        kProductOverhead * chain.machine.kernels.gemm_float.cycles_per_step;
     Cost cost{
-        products * (0.62 * window_.input_channels * vectors + transforms) + epilogue_cycles(chain),
+        products * (cycles_per_step * window_.input_channels * vectors + transforms) + epilogue_cycles(chain),
         positions() * vectors * window_.input_channels * chain.machine.kernels.lanes *
             sizeof(float)};
-    cost.least_pixels = (cost.weight_bytes > chain.machine.cache_bytes / 2.0 ? 48 : 14) *
+    cost.least_pixels = (cost.weight_bytes > chain.machine.cache_bytes / 2.0 ? kLeastTilesUncached : kLeastTilesCached) *
                         form_.tile_height * form_.tile_width;
     return cost;
   }

@@ -38,8 +38,8 @@ struct Gemm {
   int steps = 0;
   /// For a few columns, which would leave lanes idle: each has this many neighbouring lanes, and a
   /// step takes as many groups. With 2 the columns fill at most a tile, and with 4 a vector.
-  int fold = 1;
-  /// With a fold of 2: a segment's last step has just one group, and zeros in the weights of the
+  int depth_split = 1;
+  /// With a depth_split of 2: a segment's last step has just one group, and zeros in the weights of the
   /// other.
   bool ends_in_half = false;
   ptrdiff_t pitch = 0;
@@ -57,7 +57,7 @@ struct Gemm {
   const GemmRun* runs = nullptr;
   int run_count = 0;
   /// If the weights are in cache already, what to fetch meanwhile. It need not be readable.
-  const std::byte* upcoming = nullptr;
+  const std::byte* next_weights = nullptr;
   ptrdiff_t upcoming_bytes = 0;
   /// Room for ProductKernel::work_bytes.
   std::byte* work = nullptr;

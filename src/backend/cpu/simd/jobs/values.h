@@ -33,17 +33,17 @@ struct Output {
 /// scale tips the exact halves that averages and scales such as 1/2 are full of, and nothing else.
 inline constexpr float kTiesAway = 1 + 0x1p-22F;
 
-enum class Curve : uint8_t { kNone, kSlope, kHardSwish };
+enum class Activation : uint8_t { kNone, kSlope, kHardSwish };
 
 /// What a convolution does to its sums while they are still in registers. A quantized result is
-/// multiplied by `scale`; a float one gets its residual, then its curve.
+/// multiplied by `scale`; a float one gets its residual, then its activation.
 struct Epilogue {
   Output output;
   /// The start of each channel's sum: int32 for an integer product, else float.
   const void* bias = nullptr;
   const float* scale = nullptr;
-  Curve curve = Curve::kNone;
-  /// For Curve::kSlope: each channel's factor for negative values.
+  Activation activation = Activation::kNone;
+  /// For Activation::kSlope: each channel's factor for negative values.
   const float* slope = nullptr;
   /// The residual's channels; the output's further ones get nothing.
   int residual_channels = 0;

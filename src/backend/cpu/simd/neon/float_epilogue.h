@@ -26,7 +26,7 @@ class FloatEpilogue {
         end_(end),
         common_end_(epilogue.output.quantized ? 0 : end),
         residual_end_(has_residual ? epilogue.residual_channels : 0),
-        curve_(epilogue.curve),
+        activation_(epilogue.activation),
         bounds_(epilogue.output.clamps ? 1 + (epilogue.output.max < kInfinity) : 0) {}
 
   template <int M, int V>
@@ -42,8 +42,8 @@ class FloatEpilogue {
       add_residual(x, to.residual + first * epilogue_.residual_pitch + offset,
                    epilogue_.residual_pitch);
     }
-    if (curve_ != Curve::kNone) {
-      if (curve_ == Curve::kSlope) {
+    if (activation_ != Activation::kNone) {
+      if (activation_ == Activation::kSlope) {
         apply_slopes(x, epilogue_.slope + column);
       } else {
         apply_hard_swish(x);
@@ -161,7 +161,7 @@ class FloatEpilogue {
   /// Tiles that reach beyond this are finished in general.
   int common_end_;
   int residual_end_;
-  Curve curve_;
+  Activation activation_;
   /// None, the lower one, or both.
   int bounds_;
 };

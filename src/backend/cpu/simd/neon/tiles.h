@@ -297,9 +297,9 @@ void multiply(const Gemm& job) {
   // Each prefetch takes its share of what the caller wants next, or else of the next panel.
   const ptrdiff_t steps = tiles * job.segments * job.steps;
   const ptrdiff_t wanted =
-      job.upcoming != nullptr ? job.upcoming_bytes / larger(panels, 1) : kNeonTileVectors * stride;
+      job.next_weights != nullptr ? job.upcoming_bytes / larger(panels, 1) : kNeonTileVectors * stride;
   const ptrdiff_t share = kStepsPerPrefetch * wanted / (steps + 1) + 1;
-  Prefetcher ahead{reinterpret_cast<uintptr_t>(job.upcoming),
+  Prefetcher ahead{reinterpret_cast<uintptr_t>(job.next_weights),
                    static_cast<uintptr_t>(share < kLineBytes ? share : kLineBytes)};
 
   const auto multiply_block = [&](const PixelBlock& block) {
@@ -308,7 +308,7 @@ void multiply(const Gemm& job) {
       const int left = vectors - done;
       const int width = left >= kNeonTileVectors ? kNeonTileVectors : smaller(left, 2);
       done += width;
-      if (job.upcoming == nullptr)
+      if (job.next_weights == nullptr)
         ahead.address =
             reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + width) * stride;
       if (width == kNeonTileVectors) {
@@ -349,7 +349,7 @@ constexpr ProductKernel product_of(LoopCosts costs) {
           .tile_pixels = Loop::kPixels,
           .tile_vectors = kNeonTileVectors,
           .group = Loop::kGroup,
-          .max_fold = 1,
+          .max_depth_split = 1,
           .cycles_per_step = costs.cycles_per_step,
           .load_bound_penalty = costs.load_bound_penalty,
           .latency_cycles = costs.latency_cycles};
