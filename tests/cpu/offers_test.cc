@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/cpu_backend.h"
+#include "base/cpus.h"
 #include "support/graph_builder.h"
 
 // What the backend fuses. The kernel suite checks the results of all that it offers.
@@ -87,6 +88,15 @@ TEST(CpuOffers, ATransposedConvolutionIsNeverAResidualInsideAChain) {
       b.op(kTransposeConv, {b.integers({1, 6, 6, 8}), b.random_constant({8, 3, 3, 8}), x},
            kSameWindow, DataType::kFloat32);
   EXPECT_THAT(whole_offers(b.finish({b.op(kAdd, {direct, transposed})})), IsEmpty());
+}
+
+TEST(CpuOffers, DoNotDependOnWhetherTheCallerFlushesDenormals) {
+  GraphBuilder b;
+  const ir::Graph graph = b.finish({b.op(kSoftmax, {b.input({6, 2})}, {{"beta", 1e-42}})});
+  const std::vector<std::string> offers = whole_offers(graph);
+  ASSERT_EQ(offers.size(), 1);
+  const DenormalScope denormals;
+  EXPECT_EQ(whole_offers(graph), offers);
 }
 
 TEST(CpuOffers, ARefusalNamesTheForm) {

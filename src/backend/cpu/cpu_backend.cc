@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cpu/family.h"
+#include "base/cpus.h"
 #include "base/error.h"
 
 namespace triga::cpu {
@@ -41,6 +42,8 @@ class CpuBackend : public backend::Backend {
   }
 
   backend::Offers offer(const ir::Topology& topology, ir::OpId id) const override {
+    // `prepare` repeats these choices, so both must agree on whether a denormal parameter is zero.
+    const DenormalScope denormals;
     backend::Offers answer{all_offers(machine_, topology, id)};
     if (answer.offers.empty())
       answer.refusal = "no kernel for " + form_of(topology.graph(), topology.graph().ops[id]);
@@ -49,6 +52,7 @@ class CpuBackend : public backend::Backend {
 
   std::unique_ptr<backend::Kernel> prepare(const ir::Graph& graph, const backend::Offer& offer,
                                            backend::WeightCache& weights) const override {
+    const DenormalScope denormals;
     return prepare_any(machine_, graph, offer, weights);
   }
 

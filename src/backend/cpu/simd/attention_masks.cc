@@ -43,7 +43,7 @@ TRIGA_INLINE I32 fills_of(MaskKind kind, const Attention& job, int index,
 /// strides from key to key are 0 or 1.
 template <MaskKind Kind>
 void scan_mask(const Attention& job, int index, const Attention::Query* const* queries,
-                 int query_count, Span keys, Span& visible, Span& affected) {
+               int query_count, Span keys, Span& visible, Span& affected) {
   const Attention::Mask mask = job.masks[index];
   for (int key = keys.begin; key < keys.end; key += kLanes) {
     const int count = smaller(kLanes, keys.end - key);
@@ -67,6 +67,34 @@ void scan_mask(const Attention& job, int index, const Attention::Query* const* q
   }
 }
 
+/// The same for bools, whose rows say no more than their least and greatest values do. Those are
+/// found a vector of bytes at a time.
+void scan_bool_mask(const Attention& job, int index, const Attention::Query* const* queries,
+                    int query_count, Span keys, Span& visible, Span& affected) {
+  const bool repays = job.masks[index].key_stride == 1 && query_count > 2;
+  for (; repays && keys.begin + kVectorBytes <= keys.end; keys.begin += kVectorBytes) {
+    Bytes least = ~Bytes{};
+    Bytes greatest{};
+    for (int query = 0; query < query_count; ++query) {
+      const auto row = load<Bytes>(queries[query]->masks[index] + keys.begin);
+      least = row < least ? row : least;
+      greatest |= row;
+    }
+    Attention::Query extremes[2] = {*queries[0], *queries[0]};
+    extremes[0].masks[index] = reinterpret_cast<const std::byte*>(&least);
+    extremes[1].masks[index] = reinterpret_cast<const std::byte*>(&greatest);
+    const Attention::Query* const both[] = {extremes, extremes + 1};
+    Span found[2] = {{kVectorBytes, 0}, {kVectorBytes, 0}};
+    scan_mask<MaskKind::kBool>(job, index, both, 2, {0, kVectorBytes}, found[0], found[1]);
+    const auto widen = [&](Span& span, Span by) {
+      if (by.end > 0) span = {smaller(span.begin, keys.begin + by.begin), keys.begin + by.end};
+    };
+    widen(visible, found[0]);
+    widen(affected, found[1]);
+  }
+  scan_mask<MaskKind::kBool>(job, index, queries, query_count, keys, visible, affected);
+}
+
 }  // namespace
 
 uint32_t filled_keys(const Attention& job, int index, const Attention::Query& query, Span keys) {
@@ -85,8 +113,7 @@ uint32_t filled_keys(const Attention& job, int index, const Attention::Query& qu
   return bits;
 }
 
-MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int count,
-                        Span keys) {
+MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int count, Span keys) {
   MaskSpans spans{keys, {}};
   for (int index = 0; index < job.mask_count; ++index) {
     const MaskKind kind = job.masks[index].kind;
@@ -104,8 +131,8 @@ MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int 
     }
     Span visible = affected = {keys.end, keys.begin};
     const auto scan_kind = kind == MaskKind::kFloat  ? scan_mask<MaskKind::kFloat>
-                             : kind == MaskKind::kBool ? scan_mask<MaskKind::kBool>
-                                                       : scan_mask<MaskKind::kCompared>;
+                           : kind == MaskKind::kBool ? scan_bool_mask
+                                                     : scan_mask<MaskKind::kCompared>;
     scan_kind(job, index, distinct, distinct_count, spans.visible, visible, affected);
     if (job.skips) spans.visible = overlap(spans.visible, visible);
   }

@@ -176,10 +176,22 @@ bool add_map(Builder& builder, const ir::Op& op, const RealFunction& form,
     if (!value || !fits(builder.chain[*value], grid)) return false;
     values[i] = *value;
   }
+  const auto is_whole_bytes = [&](ValueId id) {
+    const Value& value = builder.chain[id];
+    return value.quantized && value.unsigned_max == UINT8_MAX && value.grid == grid;
+  };
+  const bool on_bytes = builder.chain.machine.kernels.adds_bytes &&
+                        (form.op == MapOp::kAdd || form.op == MapOp::kSubtract) &&
+                        std::ranges::all_of(values, is_whole_bytes);
+  if (on_bytes) {
+    for (ValueId& value : values) value = builder.require_bytes(value);
+  }
   auto stage =
       std::make_unique<MapStage>(form.op, values[0], values[1], op.attributes.real("alpha"));
   stage->bounds = form.bounds;
-  return builder.add(std::move(stage), op, grid);
+  if (!builder.add(std::move(stage), op, grid)) return false;
+  if (on_bytes) builder.require_bytes(builder.chain.stages.back()->output);
+  return true;
 }
 
 bool lower_float(Builder& builder, const ir::Op& op, const RealFunction& form, const Grid& grid) {
