@@ -79,7 +79,12 @@ void TaskGraph::add_choices(int candidate, const SearchSpace& search_space) {
   const Ports& ports = ports_.back();
   for (int port = 0; offers_.has_forms() && port < ports.tensors.size(); ++port) {
     const backend::Offer& offer = chosen.offer;
-    const int input = port < ports.inputs ? backend::input_index(offer, ports.tensors[port]) : 0;
+    // Offers for one set nearly always list their inputs alike, which saves the search.
+    const bool is_in_order =
+        port < offer.inputs.size() && offer.inputs[port].tensor == ports.tensors[port];
+    const int input = port >= ports.inputs ? 0
+                      : is_in_order        ? static_cast<int>(port)
+                                           : backend::input_index(offer, ports.tensors[port]);
     if (input < 0) return;
     choice.forms.push_back(intern(offers_.form_of(
         chosen, port < ports.inputs ? offer.inputs[input] : offer.outputs[port - ports.inputs])));

@@ -4,6 +4,7 @@
 #include "backend/cpu/decomposition.h"
 #include "backend/cpu/family.h"
 #include "base/error.h"
+#include "backend/input_indices.h"
 #include "base/math.h"
 
 // An operator without a kernel of its own runs as a small graph of others that have. That graph is
@@ -59,8 +60,9 @@ class DecomposedKernel : public backend::Kernel {
       : graph_(std::move(graph)),
         offer_(backend::make_offer(outer, {op}, std::string(kDecomposed))),
         homes_(graph_.tensors.size()) {
+    const backend::InputIndices ports(offer_);
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
-      const int port = backend::input_index(offer_, outer.ops[op].inputs[i]);
+      const int port = ports[outer.ops[op].inputs[i]];
       if (port >= 0) homes_[graph_.inputs[i]] = {Home::kInput, port};
     }
     for (int i = 0; i < std::ssize(graph_.outputs); ++i)

@@ -3,6 +3,7 @@
 
 #include "backend/cpu/family.h"
 #include "backend/cpu/moves.h"
+#include "backend/input_indices.h"
 #include "backend/view.h"
 
 // Operators that only move values, on the permute engine.
@@ -14,8 +15,9 @@ constexpr std::string_view kPermute = "permute";
 class MovementKernel : public backend::Kernel {
  public:
   MovementKernel(const ir::Graph& graph, const backend::Offer& offer, Moves moves) {
+    const backend::InputIndices ports(offer);
     for (Move& move : moves) {
-      const int port = backend::input_index(offer, move.from);
+      const int port = ports[move.from];
       if (port < 0 && move.from != ir::kNoTensor)
         move.fill = graph.tensors[move.from].constant.pin();
       steps_.push_back({port, std::move(move.fill), move.output, std::move(move.copy)});

@@ -2,12 +2,15 @@
 
 #include "reference/values.h"
 
+#include "backend/input_indices.h"
+
 namespace triga::cpu {
 
 void OperatorKernel::prepare(const ir::Graph& graph, const backend::Offer& offer,
                              backend::WeightCache& /*weights*/) {
+  const backend::InputIndices ports(offer);
   for (const ir::TensorId id : graph.ops[offer.ops[0]].inputs) {
-    Input& input = inputs_.emplace_back(Input{backend::input_index(offer, id)});
+    Input& input = inputs_.emplace_back(Input{ports[id]});
     if (input.port < 0 && id != ir::kNoTensor) input.constant = graph.tensors[id].constant.pin();
   }
 }

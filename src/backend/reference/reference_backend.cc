@@ -1,7 +1,6 @@
 #include "backend/reference/reference_backend.h"
 
 #include <optional>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -9,6 +8,7 @@
 #include "base/cpus.h"
 #include "base/math.h"
 #include "ir/work.h"
+#include "backend/input_indices.h"
 #include "reference/reference.h"
 
 namespace triga::reference {
@@ -40,17 +40,11 @@ class ReferenceKernel final : public backend::Kernel {
  public:
   ReferenceKernel(const ir::Graph& graph, const backend::Offer& offer)
       : op_(graph.ops[offer.ops.front()]), routine_(bind_as_in_a_run(graph, op_)) {
-    std::unordered_map<ir::TensorId, int> ports;
-    for (const backend::Port& port : offer.inputs) {
-      ports.emplace(port.tensor, static_cast<int>(ports.size()));
-    }
+    const backend::InputIndices ports(offer);
     for (const ir::TensorId id : op_.inputs) {
       Source& source = sources_.emplace_back();
-      if (const auto port = ports.find(id); port != ports.end()) {
-        source.port = port->second;
-      } else if (id != ir::kNoTensor) {
-        source.constant = graph.tensors[id].constant.pin();
-      }
+      source.port = ports[id];
+      if (source.port < 0 && id != ir::kNoTensor) source.constant = graph.tensors[id].constant.pin();
     }
   }
 
