@@ -1,7 +1,8 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+# Its sources are the same for every target, so a cross-build takes the host's.
+find_package(nanobind CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cc)
 nanobind_add_module(triga_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN triga ${sources})
