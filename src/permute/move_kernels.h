@@ -101,7 +101,6 @@ inline void prefetch(const std::byte* base, int64_t ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + ahead));
 }
 
-
 // The transpositions. All touch the planes, whose stride is the larger, with whole vectors. With
 // fewer channels than a block holds, the pixels must be dense.
 
@@ -119,7 +118,8 @@ template <typename T, int kCount>
       typename S::Vector v[kCount];
       if constexpr (kCount < S::kPerBlock) {
         typename S::Vector whole[kCount];
-        unrolled<kCount>([&]<int i>() { whole[i] = load<typename S::Vector>(pixels + i * kVectorBytes); });
+        unrolled<kCount>(
+            [&]<int i>() { whole[i] = load<typename S::Vector>(pixels + i * kVectorBytes); });
         unrolled<kCount>([&]<int i>() {
           v[i] = S::pick_blocks(whole, [](int block) { return block * kCount + i; });
         });
@@ -162,9 +162,9 @@ template <typename T, int kCount>
     load_as_pixels<T>(from + pixel * sizeof(T), tile.from_column, v);
     unrolled<kCount>([&]<int i>() {
       store(to + pixel * tile.to_row + i * kVectorBytes, S::pick_blocks(v, [](int block) {
-                 const int nth = i * kBlocks + block;
-                 return nth % kCount * kBlocks + nth / kCount;
-               }));
+              const int nth = i * kBlocks + block;
+              return nth % kCount * kBlocks + nth / kCount;
+            }));
     });
   });
 }
@@ -247,8 +247,8 @@ template <typename T>
     for_each_block<kSide>(tile.columns, [&](int64_t pixel) {
       transpose_square<T>(from + pixel * tile.from_column + channel * sizeof(T), tile.from_column,
                           tile.columns * tile.from_column,
-                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row, 2 * kLineBytes,
-                          tile.streams);
+                          to + channel * tile.to_row + pixel * sizeof(T), tile.to_row,
+                          2 * kLineBytes, tile.streams);
     });
   });
   if (tile.streams) Shuffles<T>::end_streaming();
@@ -359,8 +359,8 @@ void repeat(const std::byte* from, std::byte* to, const Tile& shared) {
 }
 
 inline Kernel scalar_move(const Tile& tile) {
-  const bool repeats =
-      tile.from_column == 0 && tile.to_column == tile.bytes && tile.columns * tile.bytes >= kLineBytes;
+  const bool repeats = tile.from_column == 0 && tile.to_column == tile.bytes &&
+                       tile.columns * tile.bytes >= kLineBytes;
   switch (tile.bytes) {
     case 1: return repeats ? repeat<1> : gather<1>;
     case 2: return repeats ? repeat<2> : gather<2>;

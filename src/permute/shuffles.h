@@ -43,7 +43,8 @@ struct Shuffles {
     const auto block = [&](int i) { return _mm_loadu_si128((const __m128i*)address(i)); };
 #endif
 #if defined(__AVX512BW__)
-    const __m512i two = _mm512_mask_broadcast_i32x4(_mm512_castsi128_si512(block(0)), 0xf0, block(1));
+    const __m512i two =
+        _mm512_mask_broadcast_i32x4(_mm512_castsi128_si512(block(0)), 0xf0, block(1));
     const __m512i three = _mm512_mask_broadcast_i32x4(two, 0xf00, block(2));
     return (Vector)_mm512_mask_broadcast_i32x4(three, 0xf000, block(3));
 #elif defined(__AVX2__)
@@ -58,7 +59,8 @@ struct Shuffles {
     using Block [[gnu::vector_size(kBlockBytes)]] = T;
 #pragma GCC unroll 4
     for (int i = 0; i < kBlocks; ++i) {
-      store(to + i * step, load<Block>(reinterpret_cast<const std::byte*>(&vector) + i * kBlockBytes));
+      store(to + i * step,
+            load<Block>(reinterpret_cast<const std::byte*>(&vector) + i * kBlockBytes));
     }
   }
 
@@ -75,7 +77,7 @@ struct Shuffles {
     Words result = (Words)v[Pick()(0) / kBlocks];
     [&]<int... kFrom>(std::integer_sequence<int, kFrom...>) {
       ((result = take_blocks<Pick, kFrom>(result, (Words)v[kFrom],
-                                         std::make_integer_sequence<int, 2 * kBlocks>())),
+                                          std::make_integer_sequence<int, 2 * kBlocks>())),
        ...);
     }
     (std::make_integer_sequence<int, kCount>());
@@ -101,11 +103,12 @@ struct Shuffles {
  private:
   using Words [[gnu::vector_size(kVectorBytes)]] = int64_t;
 
-  /// One step of `pick_blocks`: the blocks that come from vector kFrom, which is `b`, join those that
-  /// `a` has. Before the first such step, `a` is the vector that block 0 comes from, as it was.
+  /// One step of `pick_blocks`: the blocks that come from vector kFrom, which is `b`, join those
+  /// that `a` has. Before the first such step, `a` is the vector that block 0 comes from, as it
+  /// was.
   template <typename Pick, int kFrom, int... kWords>
   [[gnu::always_inline]] static Words take_blocks(Words a, Words b,
-                                                 std::integer_sequence<int, kWords...>) {
+                                                  std::integer_sequence<int, kWords...>) {
     constexpr int kFirst = Pick()(0) / kBlocks;
     constexpr auto blocks_from = [](int from) {
       int count = 0;
@@ -119,7 +122,8 @@ struct Shuffles {
       const int place = Pick()(word / 2) % kBlocks * 2 + word % 2;
       return vector == kFrom ? 2 * kBlocks + place : is_sorted ? word : place;
     };
-    if constexpr (kFrom == kFirst ? blocks_from(kFrom) < kBlocks : blocks_from(kFrom) == 0) return a;
+    if constexpr (kFrom == kFirst ? blocks_from(kFrom) < kBlocks : blocks_from(kFrom) == 0)
+      return a;
 #if defined(__clang__)
     return __builtin_shufflevector(a, b, source(kWords)...);
 #else

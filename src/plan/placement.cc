@@ -18,13 +18,15 @@ using Cover = std::vector<int>;
 
 /// `cost_of` prices a candidate, given its index.
 template <typename CostOf>
-Cover cheapest_cover_by(const OfferTable& offers, const SearchSpace& search_space, const CostOf& cost_of) {
+Cover cheapest_cover_by(const OfferTable& offers, const SearchSpace& search_space,
+                        const CostOf& cost_of) {
   // More than any kernel takes, so that rank decides before time does.
   constexpr double kUsPerRank = 1e9;
   std::vector<sched::Tile> tiles;
   tiles.reserve(offers.candidates().size());
   for (const Candidate& candidate : offers.candidates()) {
-    const double penalty = kUsPerRank * search_space.rank_of(candidate) * candidate.offer.ops.size();
+    const double penalty =
+        kUsPerRank * search_space.rank_of(candidate) * candidate.offer.ops.size();
     tiles.push_back({candidate.offer.ops, cost_of(static_cast<int>(tiles.size())) + penalty});
   }
   sched::Cover cover = sched::cheapest_cover(static_cast<int>(offers.graph().ops.size()), tiles);
@@ -123,7 +125,8 @@ Plan solve(const Prices& prices, const Cover& cover, const SearchSpace& search_s
 /// Tries covers, and keeps the one with the best plan.
 class CoverSearch {
  public:
-  CoverSearch(const Prices& prices, const SearchSpace& search_space) : prices_(prices), space_(search_space) {}
+  CoverSearch(const Prices& prices, const SearchSpace& search_space)
+      : prices_(prices), space_(search_space) {}
 
   bool attempt(Cover cover) {
     if (!tried_.insert(cover).second) return false;
@@ -186,8 +189,10 @@ Plan shuffled_plan(const Prices& prices, SearchSpace search_space, uint64_t seed
   return tasks.plan(sched::shuffle(tasks.problem(), random()));
 }
 
-Plan place_within(const Prices& prices, const Options& options, SearchSpace search_space, Effort effort) {
-  if (options.scheduler == Scheduler::kShuffle) return shuffled_plan(prices, search_space, options.seed);
+Plan place_within(const Prices& prices, const Options& options, SearchSpace search_space,
+                  Effort effort) {
+  if (options.scheduler == Scheduler::kShuffle)
+    return shuffled_plan(prices, search_space, options.seed);
   if (options.scheduler == Scheduler::kHeft) {
     const TaskGraph tasks(prices, cover_without_copies(prices, search_space), search_space);
     return tasks.plan(sched::heft(tasks.problem()));
@@ -229,7 +234,8 @@ Plan search_plan(const Prices& prices, const SearchSpace& search_space, Effort e
 }
 
 bool has_branches(const Prices& prices) {
-  const SearchSpace search_space{equal_ranks(prices.offers().backend_set()), false, prices.threads()};
+  const SearchSpace search_space{equal_ranks(prices.offers().backend_set()), false,
+                                 prices.threads()};
   return TaskGraph(prices, cover_without_copies(prices, search_space), search_space).has_branches();
 }
 

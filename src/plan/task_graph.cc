@@ -18,7 +18,8 @@ bool contains_booking(sched::Booking outer, sched::Booking inner) {
 
 }  // namespace
 
-TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover, const SearchSpace& search_space)
+TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover,
+                     const SearchSpace& search_space)
     : prices_(prices), offers_(prices.offers()), cores_(search_space.threads) {
   problem_.serial = !search_space.parallel;
   problem_.processors = cores_;
@@ -65,7 +66,8 @@ void TaskGraph::add_task(int chosen, const SearchSpace& search_space) {
   const ir::OpId last = model.offer.ops.back();
   for (int index = offers_.first_at(last); index < offers_.first_at(last + 1); ++index) {
     const Candidate& other = offers_.candidates()[index];
-    if (other.offer.ops == model.offer.ops && search_space.rank_of(other) == search_space.rank_of(model) &&
+    if (other.offer.ops == model.offer.ops &&
+        search_space.rank_of(other) == search_space.rank_of(model) &&
         other.offer.inputs.size() == ports.inputs) {
       add_choices(index, search_space);
     }

@@ -48,7 +48,8 @@ class Placer {
         starts_(problem.tasks.size()),
         ends_(problem.tasks.size()) {}
 
-  /// Gives each task the choice with the least sum of finish time and `remaining_cost`, if there is one.
+  /// Gives each task the choice with the least sum of finish time and `remaining_cost`, if there is
+  /// one.
   Solution place_all(std::vector<int> order, const CostTable* remaining_cost) && {
     for (const int task : order) place(task, remaining_cost);
     std::stable_sort(order.begin(), order.end(), [&](int a, int b) {

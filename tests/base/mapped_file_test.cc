@@ -65,7 +65,8 @@ TEST_F(MappedFile, KeepsALargeRangeWhetherOrNotItHasALease) {
 TEST_F(MappedFile, KeepsALargeRangeOfAFileThatIsTouchedFirst) {
   const Bytes pinned = pin_range(file_);
   copy_pinned_ranges(file_);
-  std::filesystem::last_write_time(path_, std::filesystem::last_write_time(path_) + std::chrono::hours(1));
+  std::filesystem::last_write_time(path_,
+                                   std::filesystem::last_write_time(path_) + std::chrono::hours(1));
   overwrite();
   EXPECT_TRUE(is_original(pinned));
 }

@@ -168,12 +168,13 @@ bool is_worth_growing(const Machine& machine, int heavy, double weight_bytes,
   const auto cache = static_cast<double>(machine.cache_bytes);
   if (heavy < kHeavyAlwaysFused) return true;
   if (heavy >= kMaxHeavy || weight_bytes > kMostCacheShareOfWeights * cache) return false;
-  return heavy < kHeavyFusedAtAnySize || static_cast<double>(saved.byte_size()) >= kLeastCacheShareSaved * cache;
+  return heavy < kHeavyFusedAtAnySize ||
+         static_cast<double>(saved.byte_size()) >= kLeastCacheShareSaved * cache;
 }
 
 /// Offers a set that has just gained a concatenation: with what only readies the parts for it, and
-/// then also with the resizes among those. It grows no further, since each part has producers of its
-/// own.
+/// then also with the resizes among those. It grows no further, since each part has producers of
+/// its own.
 void offer_with_parts(const Machine& machine, const ir::Topology& topology,
                       std::vector<ir::OpId> ops, std::vector<backend::Offer>& offers) {
   using enum ir::OpKind;

@@ -3,8 +3,8 @@
 
 #include "backend/cpu/decomposition.h"
 #include "backend/cpu/family.h"
-#include "base/error.h"
 #include "backend/input_indices.h"
+#include "base/error.h"
 #include "base/math.h"
 
 // An operator without a kernel of its own runs as a small graph of others that have. That graph is

@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
+#include "backend/input_indices.h"
 #include "backend/view.h"
 #include "base/cpus.h"
 #include "base/math.h"
 #include "ir/work.h"
-#include "backend/input_indices.h"
 #include "reference/reference.h"
 
 namespace triga::reference {
@@ -44,7 +44,8 @@ class ReferenceKernel final : public backend::Kernel {
     for (const ir::TensorId id : op_.inputs) {
       Source& source = sources_.emplace_back();
       source.port = ports[id];
-      if (source.port < 0 && id != ir::kNoTensor) source.constant = graph.tensors[id].constant.pin();
+      if (source.port < 0 && id != ir::kNoTensor)
+        source.constant = graph.tensors[id].constant.pin();
     }
   }
 

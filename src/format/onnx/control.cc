@@ -115,7 +115,7 @@ TensorIds Reader::add_while(Scope& wrapper, Scope& body, const Iteration& iterat
   body.graph.outputs = iteration.nexts;
   body.graph.outputs[Iteration::kStep] =
       add_internal_op(body, *find_operator("Add"),
-               {body.graph.inputs[Iteration::kStep], body.add_integer(1)}, DataType::kInt64);
+                      {body.graph.inputs[Iteration::kStep], body.add_integer(1)}, DataType::kInt64);
   for (const auto& [outer, inner] : body.captures()) {
     loop.inputs.push_back(outer);
     body.graph.inputs.push_back(inner);
@@ -129,10 +129,10 @@ TensorIds Reader::add_while(Scope& wrapper, Scope& body, const Iteration& iterat
   }
   const TensorIds& state = test.graph.inputs;
   const ir::TensorId has_steps =
-      add_internal_op(test, *find_operator("Less"), {state[Iteration::kStep], state[Iteration::kLimit]},
-               DataType::kBool);
-  test.graph.outputs = {add_internal_op(test, *find_operator("And"),
-                                 {has_steps, state[Iteration::kCondition]}, DataType::kBool)};
+      add_internal_op(test, *find_operator("Less"),
+                      {state[Iteration::kStep], state[Iteration::kLimit]}, DataType::kBool);
+  test.graph.outputs = {add_internal_op(
+      test, *find_operator("And"), {has_steps, state[Iteration::kCondition]}, DataType::kBool)};
   loop.attributes.set("cond_subgraph_index", add_graph(test));
   loop.attributes.set("body_subgraph_index", add_graph(body));
   TensorIds lasts(loop.outputs.begin() + Iteration::kOwn,
@@ -184,7 +184,7 @@ void Reader::read_scan(Scope& scope, Pending& pending) {
   const ir::TensorId step = carry(wrapper.add_integer(0));
   carry(add_true(wrapper));
   carry(add_internal_op(wrapper, kScanLength, {inputs[states], wrapper.add_integer(input_axis(0))},
-                 DataType::kInt64));
+                        DataType::kInt64));
   const auto at_step = [&](size_t sequence, int64_t is_reversed) {
     return TensorIds{body.capture(inputs[states + sequence]),
                      body.add_integer(input_axis(sequence)), body.add_integer(is_reversed), step};
@@ -192,9 +192,9 @@ void Reader::read_scan(Scope& scope, Pending& pending) {
   TensorIds arguments;
   for (size_t i = 0; i < states; ++i) arguments.push_back(carry(inputs[i]));
   for (size_t i = 0; i < scanned; ++i) {
-    arguments.push_back(add_internal_op(body, kScanRead,
-                                 at_step(i, listed_or_zero(options, "scan_input_directions", i)),
-                                 type_in(wrapper, inputs[states + i])));
+    arguments.push_back(add_internal_op(
+        body, kScanRead, at_step(i, listed_or_zero(options, "scan_input_directions", i)),
+        type_in(wrapper, inputs[states + i])));
   }
   read_graph(body, graph_attribute(options, "body"), &arguments);
 
@@ -213,7 +213,7 @@ void Reader::read_scan(Scope& scope, Pending& pending) {
     const int64_t axis = listed_or_zero(options, "scan_output_axes", i - states);
     if (axis == 0) continue;
     lasts[i] = add_internal_op(wrapper, kScanFinish, {lasts[i], wrapper.add_integer(axis)},
-                        type_in(wrapper, lasts[i]));
+                               type_in(wrapper, lasts[i]));
   }
   wrap(wrapper, lasts, pending);
 }

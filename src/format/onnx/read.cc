@@ -169,7 +169,8 @@ void Reader::read_graph(Scope& scope, Encoded message, const TensorIds* argument
     scope.graph.outputs.push_back(id);
     const DataType declared = type_from_code(value.type);
     ir::Tensor& tensor = scope.graph.tensors[id];
-    if (arguments != nullptr || declared == DataType::kOpaque || !scope.unsupported[id].empty()) continue;
+    if (arguments != nullptr || declared == DataType::kOpaque || !scope.unsupported[id].empty())
+      continue;
     ir::require(tensor.type == declared || tensor.type == DataType::kOpaque,
                 "output '{}' is declared as {}, but is {}", value.name, name_of(declared),
                 name_of(tensor.type));
@@ -277,7 +278,8 @@ std::string Reader::interpret(Scope& scope, const NodeMessage& message, Pending&
   }
   node.reads_only_shape = node.type == "Shape" || node.type == "Size";
   if (node.definition->outputs == "v") {
-    if (const std::string_view unsupported = read_value(node); !unsupported.empty()) return not_supported(unsupported);
+    if (const std::string_view unsupported = read_value(node); !unsupported.empty())
+      return not_supported(unsupported);
   }
   return type_outputs(scope, pending);
 }
@@ -320,7 +322,7 @@ std::string Reader::type_outputs(const Scope& scope, Pending& pending) const {
 }
 
 ir::TensorId Reader::add_internal_op(Scope& scope, const Operator& definition, TensorIds inputs,
-                              DataType type, const Options& options) {
+                                     DataType type, const Options& options) {
   count(1, 1);
   const auto node = std::make_shared<ImportedNode>();
   node->type = definition.name;

@@ -43,8 +43,8 @@ class Reader {
   std::string interpret(Scope& scope, const NodeMessage& message, Pending& pending);
   std::string type_outputs(const Scope& scope, Pending& pending) const;
   /// Adds an operator with one output that is no node of the file.
-  ir::TensorId add_internal_op(Scope& scope, const Operator& definition, TensorIds inputs, DataType type,
-                        const Options& options = {});
+  ir::TensorId add_internal_op(Scope& scope, const Operator& definition, TensorIds inputs,
+                               DataType type, const Options& options = {});
   int64_t add_graph(Scope& scope);
   void count(int64_t operators, int64_t tensors);
 

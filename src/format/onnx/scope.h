@@ -39,7 +39,8 @@ class Scope {
   const std::map<ir::TensorId, ir::TensorId>& captures() const { return captures_; }
 
   ir::Graph graph;
-  /// By tensor: see ReadTensor::unsupported. It is empty for the results of what is refused already.
+  /// By tensor: see ReadTensor::unsupported. It is empty for the results of what is refused
+  /// already.
   std::vector<std::string_view> unsupported;
   /// The results of Constant nodes.
   std::unordered_map<ir::TensorId, ir::Tensor> values;

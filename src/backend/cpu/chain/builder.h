@@ -41,7 +41,8 @@ struct Operand {
 /// these operators do not make a chain under this mapping.
 class Builder {
  public:
-  Builder(Chain& chain, std::span<const ir::OpId> ops, GridMapping mapping, const Variation& variation)
+  Builder(Chain& chain, std::span<const ir::OpId> ops, GridMapping mapping,
+          const Variation& variation)
       : chain(chain), graph(chain.graph), mapping(mapping), variation(variation), ops_(ops) {}
 
   Chain& chain;

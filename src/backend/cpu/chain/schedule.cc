@@ -126,7 +126,7 @@ size_t allocate(Chain& chain, const Schedule& schedule, int rows) {
 
 /// The fewest rows that give each stage enough pixels and each call enough work, if they fit.
 int choose_strip(Chain& chain, const Schedule& schedule, std::span<const Cost> costs,
-                double cycles) {
+                 double cycles) {
   const Grid& grid = chain.result().grid;
   double rows =
       kLeastCyclesPerCall * static_cast<double>(costs.size()) * grid.batch * grid.height / cycles;
@@ -139,7 +139,8 @@ int choose_strip(Chain& chain, const Schedule& schedule, std::span<const Cost> c
   int strip = round_up(static_cast<int>(std::ceil(std::min<double>(rows, grid.height))), granule);
   const auto cache = static_cast<double>(chain.machine.cache_bytes);
   const double room =
-      std::max(kCacheShareOfRings * cache, std::min(kRingShareOfWeights * schedule.weight_bytes, kMostCachesForRings * cache));
+      std::max(kCacheShareOfRings * cache,
+               std::min(kRingShareOfWeights * schedule.weight_bytes, kMostCachesForRings * cache));
   while (static_cast<double>(allocate(chain, schedule, strip)) > room && strip > granule) {
     strip = std::max(granule, static_cast<int>(kStripShrink * strip) / granule * granule);
   }
@@ -163,7 +164,8 @@ void choose_channel_split(const Chain& chain, Schedule& schedule) {
   if (std::any_of(chain.stages.begin(), chain.stages.begin() + first, is_costly)) return;
   schedule.first_split_stage = first;
   schedule.channel_granule = granule;
-  schedule.prefers_channels = schedule.weight_bytes > kCostOfSharedInputByte * chain[chain.stages[first]->input].bytes();
+  schedule.prefers_channels =
+      schedule.weight_bytes > kCostOfSharedInputByte * chain[chain.stages[first]->input].bytes();
 }
 
 double estimate_cycles(const Chain& chain, const Schedule& schedule, std::span<const Cost> costs) {

@@ -120,8 +120,7 @@ struct MaskSpans {
   Span affected[kMaxAttentionMasks];
 };
 
-MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int count,
-                        Span keys);
+MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int count, Span keys);
 
 /// Whether a bool or compared mask puts its number in place of a query's score for a key.
 TRIGA_INLINE bool is_filled(const Attention& job, int index, const Attention::Query& query,

@@ -45,7 +45,7 @@ template <typename Vector>
 TRIGA_INLINE Quad reduce_to_quad(Vector x) {
   if constexpr (sizeof x == 16 * sizeof(float)) {
     return reduce_to_quad(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7) +
-                        __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
+                          __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
   } else if constexpr (sizeof x == 8 * sizeof(float)) {
     return __builtin_shufflevector(x, x, 0, 1, 2, 3) + __builtin_shufflevector(x, x, 4, 5, 6, 7);
   } else {

@@ -31,7 +31,8 @@ TRIGA_INLINE void add_up_splits(Sum (&split_sums)[M][V], Sum (&sums)[M][W]) {
     return alternate_lanes<0>(a, b) + alternate_lanes<1>(a, b);
   };
   each<M, W>([&](int m, int w) TRIGA_LAMBDA {
-    const auto at = [&](int i) TRIGA_LAMBDA { return split_sums[m][smaller(w * Split + i, V - 1)]; };
+    const auto at = [&](int i)
+                        TRIGA_LAMBDA { return split_sums[m][smaller(w * Split + i, V - 1)]; };
     if constexpr (Split == 1) sums[m][w] = at(0);
     if constexpr (Split == 2) sums[m][w] = halve(at(0), at(1));
     if constexpr (Split == 4) sums[m][w] = halve(halve(at(0), at(1)), halve(at(2), at(3)));

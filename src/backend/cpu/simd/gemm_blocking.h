@@ -59,13 +59,14 @@ void gemm_panel(const Gemm& job, const GemmRun& run, int column, int vectors, in
   if (shorter > 0) cover(height - 1, shorter);
 }
 
-/// A product with a split depth has one panel. Its runs are long, so two heights of tile are enough.
+/// A product with a split depth has one panel. Its runs are long, so two heights of tile are
+/// enough.
 template <typename Tiles, int V, int Split>
 void gemm_with_split_depth(const Gemm& job, Prefetcher& prefetcher) {
   for (const GemmRun* run = job.runs; run != job.runs + job.run_count; ++run) {
     const int rest = run->pixels % Tiles::kPixels;
     Tiles::template kRun<Tiles::kPixels, V, Split>(job, *run, 0, 0, run->pixels / Tiles::kPixels,
-                                                  prefetcher);
+                                                   prefetcher);
     if (rest > 0)
       Tiles::template kRun<1, V, Split>(job, *run, 0, run->pixels - rest, rest, prefetcher);
   }

@@ -152,7 +152,8 @@ TRIGA_INLINE void round_block(const std::byte* from, int count, RoundedBlock& bl
     x[i] = lanes > 0 ? load_first(from + i * kVectorBytes, lanes) : F32{};
     magnitudes = max(abs(x[i]), magnitudes);
   });
-  const float largest = reduce_lanes(magnitudes, [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); });
+  const float largest =
+      reduce_lanes(magnitudes, [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); });
   const F32 inverse = splat(127 / largest);
   F32 sums{};
   each<kVectors, 1>([&](int i, int) TRIGA_LAMBDA {

@@ -97,7 +97,8 @@ void softmax_block(const Softmax& job, int first) {
       totals[m] += value;
     });
   }
-  each<M, 1>([&](int m, int) TRIGA_LAMBDA { totals[m] = splat(1 / reduce_lanes(totals[m], Sum())); });
+  each<M, 1>([&](int m, int)
+                 TRIGA_LAMBDA { totals[m] = splat(1 / reduce_lanes(totals[m], Sum())); });
   for (int channel = 0; channel < job.channels; channel += kLanes) {
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
       x[m][0] = load(job.exponentials + channel * M + m * kLanes) * totals[m];

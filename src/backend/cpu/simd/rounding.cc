@@ -16,7 +16,7 @@ struct RowStats {
 
 template <int M>
 TRIGA_INLINE void gather_stats(RowStats (&stats)[M], const std::byte* floats, ptrdiff_t pitch,
-                         int count) {
+                               int count) {
   F32 low[M] = {};
   F32 high[M] = {};
   F32 squares[M] = {};
@@ -31,8 +31,8 @@ TRIGA_INLINE void gather_stats(RowStats (&stats)[M], const std::byte* floats, pt
   }
   each<M, 1>([&](int m, int) TRIGA_LAMBDA {
     stats[m] = {reduce_lanes(low[m], [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }),
-                  reduce_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
-                  reduce_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; })};
+                reduce_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
+                reduce_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; })};
   });
 }
 
@@ -74,8 +74,8 @@ void round_rows(const QuantizeRows& job, int first) {
   F32 inverses[M];
   F32 origins[M];
   each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    const Rounding rounding = E == Encoding::kI16 ? rounding_to_words(stats[m], channels)
-                                                  : rounding_to_bytes(stats[m]);
+    const Rounding rounding =
+        E == Encoding::kI16 ? rounding_to_words(stats[m], channels) : rounding_to_bytes(stats[m]);
     job.terms[first + m] = {rounding.zero + kShift, rounding.scale};
     inverses[m] = splat(rounding.inverse);
     origins[m] = splat(kRounder + kShift + rounding.zero);

@@ -47,8 +47,8 @@ std::optional<Filter> filter_of(const ir::Graph& graph, const ir::Op& op, size_t
 }
 
 bool FilterStage::takes_activation() const {
-  return !filter_.is_quantized() && activation == simd::Activation::kNone && !std::isfinite(bounds.min) &&
-         takes_bounds();
+  return !filter_.is_quantized() && activation == simd::Activation::kNone &&
+         !std::isfinite(bounds.min) && takes_bounds();
 }
 
 double FilterStage::epilogue_cycles(const Chain& chain) const {

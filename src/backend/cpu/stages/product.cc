@@ -88,11 +88,13 @@ Columns ProductStage::columns(const Chain& chain, const Part& part) const {
   const int steps = ceil_div(matrix.depth, product.group);
   for (int depth_split = 2; depth_split <= product.max_depth_split; depth_split *= 2) {
     // An odd depth, as a first layer has, takes half a step more.
-    const bool divides = steps % depth_split == 0 || (depth_split == 2 && !has_integer_sums() && steps > 1 &&
-                                               chain.machine.vectors(2 * matrix.count) <
-                                                   2 * chain.machine.vectors(matrix.count));
+    const bool divides =
+        steps % depth_split == 0 ||
+        (depth_split == 2 && !has_integer_sums() && steps > 1 &&
+         chain.machine.vectors(2 * matrix.count) < 2 * chain.machine.vectors(matrix.count));
     if (divides && steps * matrix.segments >= kLeastSteps * depth_split &&
-        matrix.count * depth_split <= kernels.lanes * (depth_split == 2 ? product.tile_vectors : 1) &&
+        matrix.count * depth_split <=
+            kernels.lanes * (depth_split == 2 ? product.tile_vectors : 1) &&
         run_pixels() >= kLeastPixels) {
       matrix.depth_split = depth_split;
     }
@@ -128,7 +130,8 @@ Cost ProductStage::cost(const Chain& chain) const {
     cost.cycles +=
         chain[output].grid.pixels() *
         (steps * cycles_per_step + product.cycles_per_input * static_cast<double>(matrix.length()));
-    cost.weight_bytes += steps * kernels.lanes * (has_integer_sums() ? product.group : sizeof(float));
+    cost.weight_bytes +=
+        steps * kernels.lanes * (has_integer_sums() ? product.group : sizeof(float));
   }
   if (rounding == Rounding::kEachPixel) cost.cycles += kCyclesToRound * chain.vectors_in(input);
   cost.least_pixels = static_cast<int>(
@@ -187,8 +190,8 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
                   has_interleaved_weights, quantization_key(*filter().weights), arrangement());
   for (const Part& part : parts_) {
     const Columns matrix = columns(chain, part);
-    variant +=
-        fmt::format(" {}x{}x{}/{}", matrix.count, matrix.segments, matrix.depth, matrix.depth_split);
+    variant += fmt::format(" {}x{}x{}/{}", matrix.count, matrix.segments, matrix.depth,
+                           matrix.depth_split);
   }
   packed_ = weights.get<std::vector<PackedWeights>>({filter().weights->constant}, variant,
                                                     [&] { return pack(chain); });

@@ -63,7 +63,8 @@ bool rounds_asymmetrically(const ir::Op& op, const Filter& filter) {
 
 std::optional<ValueId> round_image(Builder& builder, ValueId image, bool asymmetric,
                                    Encoding encoding) {
-  const bool is_whole = builder.mapping == GridMapping::kImage || builder.mapping == GridMapping::kSequence;
+  const bool is_whole =
+      builder.mapping == GridMapping::kImage || builder.mapping == GridMapping::kSequence;
   if (!is_whole || builder.chain[image].place == Value::Place::kRing) return {};
   auto stage = std::make_unique<RoundImageStage>(asymmetric);
   stage->input = image;

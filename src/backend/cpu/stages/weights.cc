@@ -178,20 +178,23 @@ permute::Copy plan_packing(const Machine& machine, const Columns& columns, permu
     const int64_t last = whole * width * length;
     regions.push_back(
         {{along, {rest, column_stride, depth_split}, within}, whole * width * column_stride, last});
-    regions.push_back(
-        {{{length / depth_split, 0, lanes}, {lanes - rest * depth_split, 0, 1}}, 0, last + rest * depth_split, true});
+    regions.push_back({{{length / depth_split, 0, lanes}, {lanes - rest * depth_split, 0, 1}},
+                       0,
+                       last + rest * depth_split,
+                       true});
   }
   return {regions, from, {to}, machine.isa};
 }
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns) {
   if (columns.depth % columns.depth_split != 0) {
-    const Columns whole{columns.count, columns.segments, round_up(columns.depth, columns.depth_split),
-                        false, columns.depth_split};
+    const Columns whole{columns.count, columns.segments,
+                        round_up(columns.depth, columns.depth_split), false, columns.depth_split};
     return pack_floats(
         machine, tidied(machine, values, DataType::kFloat32, columns, whole.depth).data(), whole);
   }
-  const ptrdiff_t stride = columns.length() / columns.depth_split * machine.kernels.lanes * sizeof(float);
+  const ptrdiff_t stride =
+      columns.length() / columns.depth_split * machine.kernels.lanes * sizeof(float);
   PackedWeights packed{AlignedBuffer(machine.vectors(columns.count * columns.depth_split) * stride),
                        stride};
   plan_packing(machine, columns, {}, DataType::kFloat32).run(values, packed.data.data());
@@ -215,7 +218,8 @@ PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kerne
   const DataType element = group == 8   ? DataType::kInt64
                            : group == 4 ? DataType::kInt32
                                         : DataType::kInt16;
-  plan_packing(machine, {columns.count, 1, static_cast<int>(length / group), false, columns.depth_split},
+  plan_packing(machine,
+               {columns.count, 1, static_cast<int>(length / group), false, columns.depth_split},
                {element}, element)
       .run(values, packed.data.data());
   if (kernel.weight_offset != 0) {

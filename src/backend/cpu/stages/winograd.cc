@@ -76,11 +76,12 @@ class WinogradStage : public FilterStage {
         kCyclesPerOutputVector * vectors;
     const double cycles_per_step =
         kProductOverhead * chain.machine.kernels.gemm_float.cycles_per_step;
-    Cost cost{
-        products * (cycles_per_step * window_.input_channels * vectors + transforms) + epilogue_cycles(chain),
-        positions() * vectors * window_.input_channels * chain.machine.kernels.lanes *
-            sizeof(float)};
-    cost.least_pixels = (cost.weight_bytes > chain.machine.cache_bytes / 2.0 ? kLeastTilesUncached : kLeastTilesCached) *
+    Cost cost{products * (cycles_per_step * window_.input_channels * vectors + transforms) +
+                  epilogue_cycles(chain),
+              positions() * vectors * window_.input_channels * chain.machine.kernels.lanes *
+                  sizeof(float)};
+    cost.least_pixels = (cost.weight_bytes > chain.machine.cache_bytes / 2.0 ? kLeastTilesUncached
+                                                                             : kLeastTilesCached) *
                         form_.tile_height * form_.tile_width;
     return cost;
   }

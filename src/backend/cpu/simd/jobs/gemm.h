@@ -39,8 +39,8 @@ struct Gemm {
   /// For a few columns, which would leave lanes idle: each has this many neighbouring lanes, and a
   /// step takes as many groups. With 2 the columns fill at most a tile, and with 4 a vector.
   int depth_split = 1;
-  /// With a depth_split of 2: a segment's last step has just one group, and zeros in the weights of the
-  /// other.
+  /// With a depth_split of 2: a segment's last step has just one group, and zeros in the weights of
+  /// the other.
   bool ends_in_half = false;
   ptrdiff_t pitch = 0;
   /// Starts on a vector.

@@ -296,8 +296,8 @@ void multiply(const Gemm& job) {
 
   // Each prefetch takes its share of what the caller wants next, or else of the next panel.
   const ptrdiff_t steps = tiles * job.segments * job.steps;
-  const ptrdiff_t wanted =
-      job.next_weights != nullptr ? job.upcoming_bytes / larger(panels, 1) : kNeonTileVectors * stride;
+  const ptrdiff_t wanted = job.next_weights != nullptr ? job.upcoming_bytes / larger(panels, 1)
+                                                       : kNeonTileVectors * stride;
   const ptrdiff_t share = kStepsPerPrefetch * wanted / (steps + 1) + 1;
   Prefetcher ahead{reinterpret_cast<uintptr_t>(job.next_weights),
                    static_cast<uintptr_t>(share < kLineBytes ? share : kLineBytes)};
