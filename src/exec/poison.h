@@ -3,15 +3,7 @@
 #include <cstddef>
 
 #include "base/bytes.h"
-
-// GCC and Clang tell of AddressSanitizer in different ways.
-#if defined(__SANITIZE_ADDRESS__)
-#define TRIGA_UNDER_ASAN
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define TRIGA_UNDER_ASAN
-#endif
-#endif
+#include "base/sanitizers.h"
 
 #ifdef TRIGA_UNDER_ASAN
 #include <sanitizer/asan_interface.h>

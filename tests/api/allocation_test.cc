@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/sanitizers.h"
 #include "models.h"
-#include "support/sanitizers.h"
 
 // ThreadSanitizer does not let a program replace operator new.
 #if !defined(TRIGA_UNDER_TSAN)

@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/sanitizers.h"
 #include "model_writer/model_writer.h"
 #include "models.h"
-#include "support/sanitizers.h"
 #include "support/temporary_folder.h"
 
 namespace triga::testing {

@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "base/file.h"
-#include "support/sanitizers.h"
+#include "base/sanitizers.h"
 #include "support/temporary_folder.h"
 #include "triga/error.h"
 

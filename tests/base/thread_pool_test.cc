@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "support/sanitizers.h"
+#include "base/sanitizers.h"
 #include "triga/error.h"
 
 namespace triga {
