@@ -3,7 +3,8 @@
 //   gpu_layers_bench BACKEND [--all]
 //
 // For each layer it prints the fastest offer, and the one that an untuned plan would take. With
-// --all it prints every offer beside its estimate.
+// --all it prints every offer beside its estimate. Where it was built with cuDNN and cuBLAS,
+// `cuda` is compared with the faster of them.
 
 #include <fmt/core.h>
 
@@ -18,6 +19,10 @@
 #include "backend/registry/registry.h"
 #include "ir/rules.h"
 #include "ir/work.h"
+
+#ifdef TRIGA_HAS_CUDA_PEERS
+#include "cuda_peers.h"
+#endif
 
 namespace {
 
@@ -121,8 +126,22 @@ double time_us(const backend::Backend& backend, const ir::Graph& graph, const ba
   return times[4] / launches;
 }
 
-/// Returns the untuned choice's time over the best.
-double measure(const backend::Backend& backend, const Layer& layer, bool prints_all) {
+/// NaN without a peer.
+double peer_us([[maybe_unused]] const backend::Backend& backend,
+               [[maybe_unused]] const ir::Graph& graph) {
+#ifdef TRIGA_HAS_CUDA_PEERS
+  if (backend.describe().id.starts_with("cuda")) return bench::CudaPeers().best_us(graph);
+#endif
+  return NAN;
+}
+
+/// Times over that of the best offer.
+struct Ratios {
+  double untuned;
+  double peer;
+};
+
+Ratios measure(const backend::Backend& backend, const Layer& layer, bool prints_all) {
   const ir::Graph graph = graph_of(layer);
   const ir::Tensor& input = graph.tensors[graph.inputs[0]];
   const Bytes values = random_floats(input.shape.elements());
@@ -144,11 +163,13 @@ double measure(const backend::Backend& backend, const Layer& layer, bool prints_
              layer.family, to_string(input.shape), to_string(graph.input(graph.ops[0], 1).shape),
              times.at(best), 2e-3 * ir::work_of(graph, graph.ops[0]).macs / times[best],
              offers[best].algorithm, times[0] / times[best]);
+  const double peer = peer_us(backend, graph) / times[best];
+  if (!std::isnan(peer)) fmt::print("    {:.2f}x the speed of cuDNN or cuBLAS\n", peer);
   for (size_t i = 0; prints_all && i < offers.size(); ++i) {
     fmt::print("    {:28} {:8.1f} us, estimated {:.1f}\n", offers[i].algorithm, times[i],
                offers[i].estimate_us);
   }
-  return times[0] / times[best];
+  return {times[0] / times[best], peer};
 }
 
 }  // namespace
@@ -160,11 +181,16 @@ int main(int argc, char** argv) try {
     return 2;
   }
   fmt::print("{}\n", backend->describe().hardware);
-  double loss = 0;
+  Ratios means{1, 1};
   for (const Layer& layer : kLayers) {
-    loss += std::log(measure(*backend, layer, argc > 2 && argv[2] == std::string_view("--all")));
+    const Ratios ratios =
+        measure(*backend, layer, argc > 2 && argv[2] == std::string_view("--all"));
+    means.untuned *= std::pow(ratios.untuned, 1.0 / std::size(kLayers));
+    means.peer *= std::pow(ratios.peer, 1.0 / std::size(kLayers));
   }
-  fmt::print("untuned over best, geometric mean: {:.2f}x\n", std::exp(loss / std::size(kLayers)));
+  fmt::print("untuned over best, geometric mean: {:.2f}x\n", means.untuned);
+  if (!std::isnan(means.peer))
+    fmt::print("speed over cuDNN and cuBLAS, geometric mean: {:.2f}x\n", means.peer);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -74,6 +74,15 @@ def shared():
     return folder
 
 
+@pytest.fixture
+def vendors(monkeypatch):
+    """Lets the command find the runtimes of the installed wheels, as the Python package does."""
+    from triga._libraries import find_vendor_libraries
+
+    for backend, library in find_vendor_libraries().items():
+        monkeypatch.setenv(f"TRIGA_{backend.upper()}_LIBRARY", str(library))
+
+
 @pytest.fixture(scope="session")
 def demo_model():
     return ROOT / "demo" / "fashion.tflite"

@@ -15,27 +15,32 @@
 #include <time.h>
 #include <triga/plugin.h>
 
-#include "operators.h"
+#include "region.h"
 
 static const char kNoMemory[] = "out of memory";
 
 typedef struct {
   char id[32];
   char hardware[160];
-  double launch_us, macs_per_us, copy_us, bytes_per_us, compute;
+  /* An operator that it refuses though it could run it, such as "MAX_POOL_2D". */
+  char without[32];
+  double launch_us, macs_per_us, copy_us, bytes_per_us, compute, regions;
   /* When all that any queue has booked will have ended. */
   _Atomic double free_at_us;
 } Npu;
 
 typedef struct {
-  Operator op;
+  Region region;
   double duration_us;
 } Kernel;
 
 /* With no kernel, a copy. */
 typedef struct {
   const Kernel* kernel;
-  const void* from[2];
+  /* Owned: the kernel's inputs and outputs. */
+  float** ports;
+  const void* from;
+  /* For a kernel, its scratch memory. */
   void* to;
   size_t bytes;
 } Command;
@@ -68,20 +73,19 @@ static triga_plugin_status read_options(const char* text, Npu* npu) {
   const struct {
     const char* pattern;
     double* value;
-  } numbers[] = {{"launch_us=%lf%n", &npu->launch_us},
-                 {"macs_per_us=%lf%n", &npu->macs_per_us},
-                 {"copy_us=%lf%n", &npu->copy_us},
-                 {"bytes_per_us=%lf%n", &npu->bytes_per_us},
-                 {"compute=%lf%n", &npu->compute}};
+  } numbers[] = {{"launch_us=%lf%n", &npu->launch_us}, {"macs_per_us=%lf%n", &npu->macs_per_us},
+                 {"copy_us=%lf%n", &npu->copy_us},     {"bytes_per_us=%lf%n", &npu->bytes_per_us},
+                 {"compute=%lf%n", &npu->compute},     {"regions=%lf%n", &npu->regions}};
   while (*text != '\0') {
     int length = 0;
     sscanf(text, "id=%31[^:]%n", npu->id, &length);
+    if (length == 0) sscanf(text, "without=%31[^:]%n", npu->without, &length);
     for (size_t i = 0; i < sizeof numbers / sizeof numbers[0] && length == 0; ++i) {
       sscanf(text, numbers[i].pattern, numbers[i].value, &length);
     }
     if (length == 0 || (text[length] != ':' && text[length] != '\0')) {
-      return "its options are id=NAME, and launch_us, macs_per_us, copy_us, bytes_per_us and "
-             "compute=NUMBER";
+      return "its options are id=NAME, without=OPERATOR, and launch_us, macs_per_us, copy_us, "
+             "bytes_per_us, regions and compute=NUMBER";
     }
     text += length + (text[length] == ':');
   }
@@ -109,36 +113,57 @@ static triga_plugin_status npu_open(const char* options, void** instance, triga_
            npu->macs_per_us, npu->copy_us, npu->bytes_per_us);
   info->id = npu->id;
   info->hardware = npu->hardware;
+  info->takes_regions = npu->regions != 0;
+  info->region_us = npu->launch_us;
   *instance = npu;
   return NULL;
 }
 
-static double duration_of(const Npu* npu, const triga_plugin_op* op) {
-  return npu->launch_us + op->work / npu->macs_per_us;
+static double duration_of(const Npu* npu, double work) {
+  return npu->launch_us + work / npu->macs_per_us;
 }
 
-static triga_plugin_status npu_offer(void* npu, const triga_plugin_op* op,
+static triga_plugin_status npu_offer(void* handle, const triga_plugin_op* op,
                                      triga_plugin_offer* offer) {
+  const Npu* npu = handle;
   offer->layout = TRIGA_LAYOUT_NCHW;
-  offer->estimate_us = duration_of(npu, op);
-  return operator_refusal(op);
+  offer->estimate_us = duration_of(npu, op->work);
+  return strcmp(op->kind, npu->without) == 0 ? "it was told to do without" : operator_refusal(op);
+}
+
+static triga_plugin_status npu_offer_region(void* npu, const triga_plugin_region* region,
+                                            triga_plugin_offer* offer) {
+  offer->layout = TRIGA_LAYOUT_NCHW;
+  offer->estimate_us = duration_of(npu, region_work(region));
+  offer->scratch_bytes = region_scratch_bytes(region);
+  return NULL;
 }
 
 static void npu_release(void* kernel) {
-  operator_release(&((Kernel*)kernel)->op);
+  region_release(&((Kernel*)kernel)->region);
   free(kernel);
 }
 
-static triga_plugin_status npu_prepare(void* npu, const triga_plugin_op* op, void** result) {
+static triga_plugin_status npu_prepare_region(void* npu, const triga_plugin_region* region,
+                                              void** result) {
   Kernel* kernel = malloc(sizeof *kernel);
   if (!kernel) return kNoMemory;
-  kernel->duration_us = duration_of(npu, op);
-  if (!operator_compile(op, &kernel->op)) {
+  kernel->duration_us = duration_of(npu, region_work(region));
+  if (!region_compile(region, &kernel->region)) {
     npu_release(kernel);
     return kNoMemory;
   }
   *result = kernel;
   return NULL;
+}
+
+/* A launch then has an address for each of the operator's inputs, of which there are at most three.
+ */
+static triga_plugin_status npu_prepare(void* npu, const triga_plugin_op* op, void** result) {
+  static const int32_t kTensors[] = {0, 1, 2, 3};
+  const triga_plugin_node node = {op, kTensors, &kTensors[op->input_count]};
+  const triga_plugin_region alone = {1, &node, op->input_count, 1, op->input_count + 1};
+  return npu_prepare_region(npu, &alone, result);
 }
 
 static triga_plugin_status npu_allocate(void* npu, size_t bytes, void** buffer) {
@@ -183,11 +208,11 @@ static triga_plugin_status enqueue(Queue* queue, Command command, double duratio
 }
 
 static void* pointer_to(triga_plugin_address address) {
-  return (char*)address.buffer + address.offset;
+  return address.buffer ? (char*)address.buffer + address.offset : NULL;
 }
 
 static triga_plugin_status enqueue_copy(Queue* queue, void* to, const void* from, size_t bytes) {
-  return enqueue(queue, (Command){NULL, {from}, to, bytes},
+  return enqueue(queue, (Command){.from = from, .to = to, .bytes = bytes},
                  queue->npu->copy_us + (double)bytes / queue->npu->bytes_per_us);
 }
 
@@ -203,10 +228,16 @@ static triga_plugin_status npu_download(void* queue, void* to, triga_plugin_addr
 
 static triga_plugin_status npu_launch(const void* handle, const triga_plugin_launch* launch) {
   const Kernel* kernel = handle;
-  const void* second = kernel->op.kind == ADD ? pointer_to(launch->inputs[1]) : NULL;
+  const size_t inputs = kernel->region.input_count;
+  const size_t count = inputs + kernel->region.output_count;
   const Command command = {
-      kernel, {pointer_to(launch->inputs[0]), second}, pointer_to(launch->outputs[0]), 0};
-  return enqueue(launch->queue, command, kernel->duration_us);
+      .kernel = kernel, .ports = malloc(count * sizeof(float*)), .to = pointer_to(launch->scratch)};
+  if (!command.ports) return kNoMemory;
+  for (size_t i = 0; i < count; ++i)
+    command.ports[i] = pointer_to(i < inputs ? launch->inputs[i] : launch->outputs[i - inputs]);
+  const triga_plugin_status status = enqueue(launch->queue, command, kernel->duration_us);
+  if (status) free(command.ports);
+  return status;
 }
 
 static triga_plugin_status npu_wait(void* handle, double* busy_us) {
@@ -214,10 +245,11 @@ static triga_plugin_status npu_wait(void* handle, double* busy_us) {
   for (size_t i = 0; i < queue->count; ++i) {
     const Command* command = &queue->commands[i];
     if (!command->kernel) {
-      memcpy(command->to, command->from[0], command->bytes);
+      memcpy(command->to, command->from, command->bytes);
     } else if (queue->npu->compute != 0) {
-      operator_run(&command->kernel->op, command->from[0], command->from[1], command->to);
+      region_run(&command->kernel->region, command->ports, command->to);
     }
+    free(command->ports);
   }
   sleep_until(queue->done_at_us);
   *busy_us = queue->busy_us;
@@ -241,6 +273,8 @@ const triga_plugin* triga_plugin_entry(uint32_t abi) {
                                        .prepare = npu_prepare,
                                        .release = npu_release,
                                        .launch = npu_launch,
-                                       .device = &kDevice};
+                                       .device = &kDevice,
+                                       .offer_region = npu_offer_region,
+                                       .prepare_region = npu_prepare_region};
   return abi >= TRIGA_PLUGIN_ABI ? &kPlugin : NULL;
 }

@@ -37,9 +37,9 @@ struct SessionOptions {
   /// The entry point to start at; empty for the main graph.
   std::string signature;
 
-  /// The candidates: ids such as "cpu" and "opencl:1", or the paths of plug-ins. "reference" stands
-  /// behind them for what they refuse. With none: "cpu", or when tuning all that are found, but
-  /// OpenCL devices that run on the CPU.
+  /// The candidates: ids such as "cpu", "opencl:1" and "litert:gpu", or the paths of plug-ins.
+  /// "reference" stands behind them for what they refuse. With none: "cpu", or when tuning all that
+  /// are found, but GPUs that the CPU only stands in for.
   std::vector<std::string> backends;
   Scheduler scheduler = Scheduler::kSearch;
   /// For the model's random operators, and for Scheduler::kShuffle.

@@ -15,8 +15,9 @@
 extern "C" {
 #endif
 
-/* Changes whenever anything in this file does. */
-#define TRIGA_PLUGIN_ABI 1
+/* Changes whenever anything in this file does. Triga loads plug-ins of every version so far, and
+ * their source compiles against this file. Version 2 adds regions. */
+#define TRIGA_PLUGIN_ABI 2
 
 /* NULL for success. Otherwise what went wrong, in lower case and without a full stop; the text must
  * last until the plug-in is next called on the same thread. */
@@ -80,6 +81,25 @@ typedef struct triga_plugin_op {
   double work;
 } triga_plugin_op;
 
+/* One operator of a region. Its tensors are numbered within the region, with -1 for a constant or
+ * absent input. */
+typedef struct triga_plugin_node {
+  const triga_plugin_op* op;
+  /* Parallel to the operator's. */
+  const int32_t* inputs;
+  const int32_t* outputs;
+} triga_plugin_node;
+
+/* Operators that run in one launch, in an order that runs. They need not be connected. */
+typedef struct triga_plugin_region {
+  size_t node_count;
+  const triga_plugin_node* nodes;
+  /* Tensors from 0 on are the inputs, and the outputs follow. The others lie within. */
+  size_t input_count;
+  size_t output_count;
+  size_t tensor_count;
+} triga_plugin_region;
+
 /* Starts as zeros. */
 typedef struct triga_plugin_offer {
   /* For all operands of rank 4 that are not constant. Others are row-major. */
@@ -96,7 +116,8 @@ typedef struct triga_plugin_address {
 } triga_plugin_address;
 
 typedef struct triga_plugin_launch {
-  /* Parallel to the operator's. The buffer of a constant or absent input is NULL. */
+  /* Parallel to the operator's or the region's. The buffer of a constant or absent input is NULL.
+   */
   const triga_plugin_address* inputs;
   const triga_plugin_address* outputs;
   triga_plugin_address scratch;
@@ -114,6 +135,10 @@ typedef struct triga_plugin_info {
   int32_t uses_cpu_cores;
   /* The largest buffer; 0 for no limit. */
   size_t max_allocation;
+  /* Nonzero if it runs regions, and not one operator at a time. */
+  int32_t takes_regions;
+  /* A guess at what a region costs however little it holds. */
+  double region_us;
 } triga_plugin_info;
 
 /* Memory of the plug-in's own, and queues of work on it. Each queue works in the order given. */
@@ -151,6 +176,18 @@ typedef struct triga_plugin {
   triga_plugin_status (*launch)(const void* kernel, const triga_plugin_launch* launch);
   /* NULL for a plug-in that works in host memory. */
   const triga_plugin_device* device;
+
+  /* For an instance that takes regions, and else NULL. `offer` then says which operators a region
+   * may hold, and `prepare` is not called. */
+
+  /* Accepts any region of such operators, without compiling it. The layout is that of its inputs
+   * and outputs, and the estimate is for all of it. Triga also asks about short chains, to learn
+   * what is fused. */
+  triga_plugin_status (*offer_region)(void* instance, const triga_plugin_region* region,
+                                      triga_plugin_offer* offer);
+  /* Compiles a region into a kernel. After a failure Triga tries smaller ones. */
+  triga_plugin_status (*prepare_region)(void* instance, const triga_plugin_region* region,
+                                        void** kernel);
 } triga_plugin;
 
 /* The plug-in defines this. `abi` is the newest version that the caller knows; the result, which

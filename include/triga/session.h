@@ -135,8 +135,9 @@ class TRIGA_API Session {
   TuneResult tune(const TuneOptions& options = {});
   /// Writes the current plan, for SessionOptions::plan_file.
   void save_plan(const std::string& path);
-  /// Where SessionOptions::plan_file has fallen short since the last call: other hardware, or
-  /// decisions that were replaced. A plan is applied in `prepare` or the first run.
+  /// Where plans have fallen short since the last call: a SessionOptions::plan_file of other
+  /// hardware, decisions that were replaced, or a region that did not compile. A plan is applied in
+  /// `prepare` or the first run.
   std::vector<std::string> take_warnings();
   /// Where each operator runs, and why. Given time to measure, it sets measured times beside the
   /// predicted ones.

@@ -22,4 +22,8 @@ struct BackendInfo {
 /// Tries every built-in backend, which loads their libraries and drivers.
 TRIGA_API std::vector<BackendInfo> list_backends();
 
+/// Says where the library of "litert" or "openvino" is, for an application that ships it. That
+/// backend's environment variable takes precedence, and a library that is loaded already stays.
+TRIGA_API void set_library_path(std::string_view backend, std::string path);
+
 }  // namespace triga

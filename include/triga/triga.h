@@ -17,6 +17,7 @@
 #include "triga/options.h"
 #include "triga/partition.h"
 #include "triga/pipeline.h"
+#include "triga/precision.h"
 #include "triga/session.h"
 #include "triga/system.h"
 #include "triga/tensor.h"

@@ -50,6 +50,9 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = to_text(triga::version());
   module.def("list_backends", describe_backends);
+  module.def("set_library_path", [](const std::string& backend, const nb::bytes& path) {
+    triga::set_library_path(backend, {path.c_str(), path.size()});
+  });
   bind_model(module);
   bind_session(module);
   bind_parts(module);

@@ -4,9 +4,10 @@ session = triga.Session("model.tflite")
 (scores,) = session.run([image])
 """
 
+import os
 from typing import NamedTuple
 
-from triga._libraries import explain_missing_library
+from triga._libraries import explain_missing_library, find_vendor_libraries
 
 try:
     from triga import _core
@@ -57,6 +58,9 @@ __all__ = [
     "partition",
 ]
 __version__ = _core.version
+
+for _backend, _library in find_vendor_libraries().items():
+    _core.set_library_path(_backend, os.fsencode(_library))
 
 
 class Backend(NamedTuple):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from triga._libraries import explain_missing_library
+from triga._libraries import explain_missing_library, find_vendor_libraries
 
 
 def main() -> None:
@@ -14,6 +14,8 @@ def main() -> None:
     trial = subprocess.run([program, "--version"], capture_output=True, text=True)
     if advice := explain_missing_library(trial.stderr):
         sys.exit(advice)
+    for backend, library in find_vendor_libraries().items():
+        os.environ.setdefault(f"TRIGA_{backend.upper()}_LIBRARY", str(library))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
     os.execv(program, sys.argv)  # With our name, which tells it when to be circle-partitioner.
 

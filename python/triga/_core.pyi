@@ -6,6 +6,7 @@ from triga.tensors import Array
 
 version: str
 
+def set_library_path(backend: str, path: bytes, /) -> None: ...
 def list_backends() -> list[tuple[str, bool, str]]: ...
 
 class Limits:

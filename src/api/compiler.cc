@@ -110,7 +110,7 @@ Compiler::Compiler(const ModelCore& model, const SessionOptions& options, const 
           backend::builtin_ids()),
       rewriter_(model, planning, load_plans(planner_, model, options)) {}
 
-ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument> inputs) {
+ir::Graph Compiler::fit(const ir::Graph& graph, std::span<const Argument> inputs) const {
   std::vector<passes::Binding> bindings;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (graph.tensors[graph.inputs[i]].is_variable) continue;
@@ -120,10 +120,30 @@ ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument>
   const DenormalScope denormals;
   ir::Graph specialized = passes::specialize(module(), graph, bindings, model_.limits());
   passes::seed_random_operators(specialized, seed_);
-  planner_.migrate_plans(specialized);
-  // A plan that was made without the rewrites holds in full only without them.
-  if (!planner_.has_plan_for(specialized)) rewriter_.rewrite(specialized);
   return specialized;
+}
+
+ir::Graph Compiler::rewritten(ir::Graph graph, Rewriter::Extent extent) const {
+  const DenormalScope denormals;
+  rewriter_.rewrite(graph, extent);
+  return graph;
+}
+
+ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument> inputs) {
+  using enum Rewriter::Extent;
+  ir::Graph fitted = fit(graph, inputs);
+  planner_.migrate_plans(fitted);
+  if (!planner_.has_plans()) return rewritten(std::move(fitted), rewriter_.extent());
+
+  // A plan holds in full only under the rewrites that it was made with.
+  if (planner_.has_plan_for(fitted)) return fitted;
+  ir::Graph usual = rewritten(fitted, rewriter_.extent());
+  if (planner_.has_plan_for(usual) || rewriter_.extent() == kExact) return usual;
+  for (const Rewriter::Extent extent : {kCanonical, kFused}) {
+    if (extent == rewriter_.extent()) continue;
+    if (ir::Graph other = rewritten(fitted, extent); planner_.has_plan_for(other)) return other;
+  }
+  return usual;
 }
 
 exec::Program Compiler::compile(std::shared_ptr<const ir::Graph> graph) {
@@ -148,6 +168,11 @@ Compiler::Result Compiler::plan_and_build(const std::shared_ptr<const ir::Graph>
       const bool is_new = rejected.emplace(failure.backend, failure.op).second;
       if (!is_new || failure.backend == kReferenceId) fail_to_prepare(failure);
       result.rejections.push_back(failure);
+      if (!failure.region.empty()) {
+        planner_.warn(fmt::format("{} loses {}, since {} does not compile: {}", failure.backend,
+                                  describe(graph->ops[failure.op]), failure.region,
+                                  failure.reason));
+      }
     }
   }
 }

@@ -28,6 +28,10 @@ class Compiler final : public exec::Compiler {
   Rewriter& rewriter() { return rewriter_; }
   planner::Planner& planner() { return planner_; }
 
+  /// `specialize` is these two, with the rewrites that a plan was made for, or else the usual ones.
+  ir::Graph fit(const ir::Graph& graph, std::span<const Argument> inputs) const;
+  ir::Graph rewritten(ir::Graph graph, Rewriter::Extent extent) const;
+
   ir::Graph specialize(const ir::Graph& graph, std::span<const Argument> inputs) override;
   exec::Program compile(std::shared_ptr<const ir::Graph> graph) override;
 

@@ -96,10 +96,14 @@ decltype(auto) Entry::blaming_shapes(const Body& body) const {
   }
 }
 
+std::vector<exec::Compiler::Argument> Entry::arguments() const {
+  std::vector<exec::Compiler::Argument> shapes;
+  for (const InputPort& input : inputs_) shapes.push_back({input.shape()});
+  return shapes;
+}
+
 ir::Graph Entry::specialize() const {
-  std::vector<exec::Compiler::Argument> arguments;
-  for (const InputPort& input : inputs_) arguments.push_back({input.shape()});
-  return blaming_shapes([&] { return interpreter_.compiler().specialize(source_, arguments); });
+  return blaming_shapes([&] { return interpreter_.compiler().specialize(source_, arguments()); });
 }
 
 int Entry::prepare() {

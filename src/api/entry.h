@@ -33,6 +33,8 @@ class Entry {
   void attach(Carries& carries);
   /// Gives the carried inputs the shapes of what they hold.
   void follow_carried();
+  /// The current shapes.
+  std::vector<exec::Compiler::Argument> arguments() const;
   /// The graph for the current shapes, without planning it.
   ir::Graph specialize() const;
 

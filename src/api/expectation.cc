@@ -226,6 +226,14 @@ double Expectation::sensitivity(ir::TensorId id) const {
   return holds_floats(graph_.tensors[id]) ? 2 * farthest : farthest;
 }
 
+const ir::Op& Expectation::writer_of(ir::TensorId id) const {
+  for (const ir::OpId index : offer_.ops) {
+    const std::vector<ir::TensorId>& outputs = graph_.ops[index].outputs;
+    if (std::find(outputs.begin(), outputs.end(), id) != outputs.end()) return graph_.ops[index];
+  }
+  return graph_.ops[offer_.ops.back()];
+}
+
 std::optional<std::string> Expectation::fault_in(ir::TensorId id, const Bytes& value) const {
   const ir::Tensor& tensor = graph_.tensors[id];
   const std::byte* const begin = value.data();
@@ -237,7 +245,7 @@ std::optional<std::string> Expectation::fault_in(ir::TensorId id, const Bytes& v
                        (first - begin) * 8 / bits_of(tensor.type));
   }
 
-  const ir::Op& last = graph_.ops[offer_.ops.back()];
+  const ir::Op& last = writer_of(id);
   const std::vector<double> got = stored_numbers(tensor, value);
   const std::vector<double> wanted = stored_numbers(tensor, wanted_.at(id));
   // An integer LSTM is defined to the bit, and a step of error in its state grows from run to run.

@@ -28,6 +28,8 @@ class Expectation {
   /// For each stored value of a tensor.
   using Margins = std::vector<double>;
 
+  /// For a variable, the last operator.
+  const ir::Op& writer_of(ir::TensorId id) const;
   Margins product_margins(const ir::Op& op) const;
   Margins inner_margins(const ir::Op& op, ir::TensorId id) const;
   double sensitivity(ir::TensorId id) const;

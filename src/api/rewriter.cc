@@ -1,23 +1,47 @@
 #include "api/rewriter.h"
 
 #include <algorithm>
-#include <cctype>
+#include <set>
 
 #include "backend/registry/registry.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "passes/canonical/canonicalize.h"
 #include "passes/reassociate.h"
 #include "passes/strides.h"
+#include "plan/backend_set.h"
 #include "plan/pins.h"
 
 namespace triga::api {
 namespace {
 
-/// "opencl" for "OpenCL:1".
-std::string backend_id(const std::string& name) {
-  std::string id = name.substr(0, name.find(':'));
-  for (char& c : id) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return id;
+/// "opencl" for "OpenCL:1", "litert:cpu" for "litert", and "litert" for its other devices.
+std::string backend_kind(const std::string& name) {
+  const std::string lower = lower_case(name);
+  std::string id = lower.substr(0, lower.find(':'));
+  const bool is_vendor = id == "litert" || id == "openvino";
+  return is_vendor && (lower == id || lower == id + ":cpu") ? id + ":cpu" : id;
+}
+
+bool are_all_among(const std::vector<std::string>& names, const std::set<std::string>& kinds) {
+  return std::all_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return kinds.contains(backend_kind(name)); });
+}
+
+bool is_any_among(const std::vector<std::string>& names, const std::set<std::string>& kinds) {
+  return std::any_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return kinds.contains(backend_kind(name)); });
+}
+
+bool is_reference_alone(const std::vector<std::string>& names) {
+  return !names.empty() && are_all_among(names, {"reference"});
+}
+
+bool has_imported_operators(const ir::Module& module) {
+  return std::any_of(module.graphs.begin(), module.graphs.end(), [](const ir::Graph& graph) {
+    return std::any_of(graph.ops.begin(), graph.ops.end(),
+                       [](const ir::Op& op) { return op.imported != nullptr; });
+  });
 }
 
 }  // namespace
@@ -27,9 +51,11 @@ Rewriter::Rewriter(const ModelCore& model, const plan::Options& options,
     : model_(model),
       pins_(options.pins),
       names_backends_(!options.backends.empty()),
-      extent_(extent_for(backends, options.scheduler == Scheduler::kPriority)),
-      shared_module_(model.module(extent_ == Extent::kExact ? ModelCore::Rounding::kExact
-                                                            : ModelCore::Rounding::kFast)) {
+      searches_(options.scheduler == Scheduler::kSearch),
+      takes_first_(options.scheduler == Scheduler::kPriority),
+      shared_module_(model.module(is_reference_alone(backends) ? ModelCore::Rounding::kExact
+                                                               : ModelCore::Rounding::kFast)) {
+  choose_extents(backends);
   // A part that merely prefers cpu gets it for the rewritten operators too, by their origins.
   std::erase_if(pins_,
                 [](const plan::Pin& pin) { return pin.where_possible && pin.backend == "cpu"; });
@@ -46,22 +72,32 @@ Rewriter::Rewriter(const ModelCore& model, const plan::Options& options,
   own_module_ = std::move(module);
 }
 
-Rewriter::Extent Rewriter::extent_for(const std::vector<std::string>& backends, bool takes_first) {
-  if (backends.empty()) return Extent::kFused;
-  std::vector<std::string> ids(backends.size());
-  std::transform(backends.begin(), backends.end(), ids.begin(), backend_id);
-  const auto are_all_among = [&](const std::vector<std::string>& known) {
-    return std::all_of(ids.begin(), ids.end(), [&](const std::string& id) {
-      return std::find(known.begin(), known.end(), id) != known.end();
-    });
-  };
-  if (are_all_among({"reference"})) return Extent::kExact;
-  if (!are_all_among(backend::builtin_ids())) return Extent::kAsInTheFile;
-  // On the same cores, no other backend's separate operators beat cpu's fused ones.
-  const auto cpu = std::find(ids.begin(), ids.end(), "cpu");
-  const bool cpu_leads = takes_first ? cpu == ids.begin() : cpu != ids.end();
-  return cpu_leads && are_all_among({"cpu", "onednn", "reference"}) ? Extent::kFused
-                                                                    : Extent::kCanonical;
+void Rewriter::choose_extents(const std::vector<std::string>& backends) {
+  const bool has_cpu = is_any_among(backends, {"cpu"});
+  const bool cpu_leads =
+      takes_first_ && has_cpu ? backend_kind(backends.front()) == "cpu" : has_cpu;
+  if (is_reference_alone(backends)) {
+    shared_extent_ = Extent::kExact;
+  } else if (backends.empty() ||
+             (cpu_leads && are_all_among(backends, {"cpu", "onednn", "reference"}))) {
+    shared_extent_ = Extent::kFused;
+  } else if (are_all_among(backends, {"cpu", "onednn", "reference", "opencl", "cuda"})) {
+    shared_extent_ = Extent::kCanonical;
+  } else {
+    // Vendors' compilers look for the exporters' own patterns. An ONNX model has none of those, and
+    // transposes round each convolution instead.
+    const bool has_plug_in =
+        !are_all_among(backends, {"cpu", "onednn", "reference", "opencl", "cuda", "litert",
+                                  "litert:cpu", "openvino", "openvino:cpu"});
+    const bool gains =
+        is_any_among(backends, {"opencl", "cuda"}) || has_imported_operators(shared_module_);
+    shared_extent_ = gains && !has_plug_in ? Extent::kCanonical : Extent::kAsInTheFile;
+  }
+  // On the same cores, no other backend's separate operators are likely to beat cpu's fused ones.
+  const bool is_on_cpu =
+      are_all_among(backends, {"cpu", "onednn", "reference", "litert:cpu", "openvino:cpu"});
+  extent_ = searches_ && cpu_leads && is_on_cpu && pins_.empty() ? Extent::kFused : shared_extent_;
+  may_fuse_ = searches_ && has_cpu && pins_.empty() && shared_extent_ != Extent::kFused;
 }
 
 std::vector<bool> Rewriter::pinned_operators(const ir::Graph& graph) const {
@@ -69,21 +105,22 @@ std::vector<bool> Rewriter::pinned_operators(const ir::Graph& graph) const {
   return {pins.begin(), pins.end()};
 }
 
-void Rewriter::rewrite(ir::Graph& graph) const {
-  if (extent_ < Extent::kCanonical) return;
-  passes::canonicalize(graph, {extent_ == Extent::kFused, pinned_operators(graph)},
-                       model_.limits());
+void Rewriter::rewrite(ir::Graph& graph, Extent extent) const {
+  if (extent < Extent::kCanonical) return;
+  passes::canonicalize(graph, {extent == Extent::kFused, pinned_operators(graph)}, model_.limits());
 }
 
 bool Rewriter::admit_installed_backends() {
   if (names_backends_ || extent_ != Extent::kFused) return false;
+  std::vector<std::string> installed;
   for (const std::string& id : backend::builtin_ids()) {
     try {
-      if (!model_.open_backend(id)->describe().uses_cpu_cores) extent_ = Extent::kCanonical;
+      if (plan::is_tuned_unasked(*model_.open_backend(id))) installed.push_back(id);
     } catch (const Error&) {
       // The tuner reports the backends that are absent.
     }
   }
+  choose_extents(installed);
   return extent_ != Extent::kFused;
 }
 

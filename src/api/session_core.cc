@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "exec/segments.h"
 #include "ir/validate.h"
+#include "profile/workload.h"
 
 namespace triga::api {
 namespace {
@@ -154,13 +155,33 @@ tune::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
          options.budget_seconds);
   }
   if (compiler_.rewriter().admit_installed_backends()) forget_programs();
+  const auto subject_of = [this](const std::shared_ptr<const ir::Graph>& graph) {
+    return tune::Subject{graph.get(), [this, graph](const plan::Plan& plan) {
+                           return make_trial(compiler_.build(graph, plan), cores_);
+                         }};
+  };
   const Graphs graphs = graphs_in_use();
-  std::vector<tune::Subject> subjects;
-  for (const auto& graph : graphs) {
-    subjects.push_back({graph.get(), [this, &graph](const plan::Plan& plan) {
-                          return make_trial(compiler_.build(graph, plan), cores_);
-                        }});
+  std::vector<tune::Subject> subjects(graphs.size());
+  std::transform(graphs.begin(), graphs.end(), subjects.begin(), subject_of);
+
+  // Other backends must not cost `cpu` its rewrites, so a graph is tuned both with and without.
+  tune::Subject fused;
+  if (compiler_.rewriter().may_fuse() && graphs.size() == 1 && stands_alone(*graphs.front())) {
+    const ir::Graph fitted =
+        compiler_.fit(compiler_.module().graphs[current_->graph()], current_->arguments());
+    const auto subject_for = [&](Rewriter::Extent extent) {
+      return subject_of(std::make_shared<const ir::Graph>(compiler_.rewritten(fitted, extent)));
+    };
+    if (stands_alone(fitted)) {
+      subjects.front() = subject_for(compiler_.rewriter().shared_extent());
+      fused = subject_for(Rewriter::Extent::kFused);
+      if (profile::fingerprint(*fused.graph) != profile::fingerprint(*subjects.front().graph))
+        subjects.front().fused = &fused;
+    }
   }
+  const auto evaluate = [this](std::shared_ptr<const ir::Graph> graph, const plan::Plan& plan) {
+    return run_once(compiler_.build(std::move(graph), plan), cores_);
+  };
   const auto with_threads = [this](int threads, const std::function<void(ThreadGroup&)>& body) {
     const ThreadLease lease = cores_.lease(threads);
     LeasedGroup group = lease.group();
@@ -173,6 +194,8 @@ tune::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
                                              .budget_seconds = options.budget_seconds,
                                              .use_cached = options.use_cached,
                                              .with_threads = with_threads,
+                                             .weights = &model_->weights(),
+                                             .evaluate = evaluate,
                                              .progress = options.progress});
 }
 

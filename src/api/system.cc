@@ -25,4 +25,8 @@ std::vector<BackendInfo> list_backends() {
   return backends;
 }
 
+void set_library_path(std::string_view backend, std::string path) {
+  backend::set_library_path(backend, std::move(path));
+}
+
 }  // namespace triga

@@ -83,6 +83,14 @@ class ProgramTrial final : public tune::Trial {
     runner_->run(inputs_, outputs_, run);
   }
 
+  std::vector<Bytes> outputs() {
+    std::vector<Bytes> copies;
+    copies.reserve(outputs_.size());
+    for (size_t i = 0; i < outputs_.size(); ++i)
+      copies.push_back(Bytes::copy_of(outputs_[i].data(), outputs_[i].bytes()));
+    return copies;
+  }
+
  private:
   const Cores& cores_;
   /// Outlive the streams and arenas on their devices.
@@ -100,6 +108,12 @@ class ProgramTrial final : public tune::Trial {
 
 std::unique_ptr<tune::Trial> make_trial(exec::Program program, const Cores& cores) {
   return std::make_unique<ProgramTrial>(std::move(program), cores);
+}
+
+std::vector<Bytes> run_once(exec::Program program, const Cores& cores) {
+  ProgramTrial trial(std::move(program), cores);
+  trial.run({});
+  return trial.outputs();
 }
 
 }  // namespace triga::api

@@ -12,4 +12,7 @@ namespace triga::api {
 /// in it, since they cost the same in every plan. The cores must outlive the result.
 std::unique_ptr<tune::Trial> make_trial(exec::Program program, const Cores& cores);
 
+/// The outputs of one such run. Every program of one graph gets the same inputs.
+std::vector<Bytes> run_once(exec::Program program, const Cores& cores);
+
 }  // namespace triga::api

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -37,6 +38,13 @@ class Kernel {
   virtual void run(const Launch& launch) const = 0;
 };
 
+/// What a backend that compiles whole regions pays for each, until that is measured.
+struct RegionPrices {
+  double launch_us = 0;
+  /// For each byte that enters or leaves, unless the backend has a device: those copies are steps.
+  double us_per_byte = 0;
+};
+
 struct Description {
   /// "cpu"
   std::string id;
@@ -45,6 +53,11 @@ struct Description {
   std::string hardware;
   /// False for a processor of its own, such as a GPU.
   bool uses_cpu_cores = true;
+  /// Whether the CPU only stands in for a device. Tuning then takes it only if it is named.
+  bool is_emulated = false;
+  /// Set if it runs regions. Its `offer` then says which operators a region may hold, and what each
+  /// adds to the region's time, alone or fused.
+  std::optional<RegionPrices> regions;
 };
 
 /// Something that runs operators. All methods may be called from several threads.
@@ -59,6 +72,11 @@ class Backend {
   /// kernels whose outputs are all empty, but inputs may be. The same question gets the same
   /// answer.
   virtual Offers offer(const ir::Topology& topology, ir::OpId op) const = 0;
+
+  /// For a backend with Description::regions. `ops` are ascending, `offer` has accepted each, and
+  /// no path leaves them and comes back. It compiles nothing, and throws if it refuses the set.
+  virtual Offer offer_region(const ir::Topology& topology, std::vector<ir::OpId> ops,
+                             int threads) const;
 
   /// The graph, and this backend, must outlive the kernel.
   virtual std::unique_ptr<Kernel> prepare(const ir::Graph& graph, const Offer& offer,

@@ -23,6 +23,24 @@ Offer make_offer(const ir::Graph& graph, std::vector<ir::OpId> ops, std::string 
   return offer;
 }
 
+Offer make_region(const ir::Topology& topology, std::vector<ir::OpId> ops, std::string algorithm) {
+  Offer offer = make_offer(topology.graph(), std::move(ops), std::move(algorithm));
+  offer.is_region = true;
+  offer.outputs.clear();
+  const auto is_inside = [&](ir::OpId op) {
+    return std::binary_search(offer.ops.begin(), offer.ops.end(), op);
+  };
+  for (const ir::OpId id : offer.ops) {
+    for (const ir::TensorId tensor : topology.graph().ops[id].outputs) {
+      const std::span<const ir::OpId> readers = topology.consumers(tensor);
+      if (topology.is_graph_output(tensor) ||
+          !std::all_of(readers.begin(), readers.end(), is_inside))
+        offer.outputs.push_back({tensor});
+    }
+  }
+  return offer;
+}
+
 int input_index(const Offer& offer, ir::TensorId tensor) {
   const auto at = std::find_if(offer.inputs.begin(), offer.inputs.end(),
                                [&](const Port& port) { return port.tensor == tensor; });

@@ -21,14 +21,15 @@ struct Port {
 /// One way for a backend to run one operator, or several fused.
 ///
 /// Only the last operator's outputs may be read outside the set. That keeps every set convex and
-/// every cover acyclic, and lets the planner find the cheapest cover exactly.
+/// every cover acyclic, and lets the planner find the cheapest cover exactly. A region is the
+/// exception: it may have any number of exits.
 struct Offer {
   /// Ascending.
   std::vector<ir::OpId> ops;
   /// What the set reads from outside, each tensor once. Constants are not among them: a kernel
   /// takes those when it is prepared.
   std::vector<Port> inputs;
-  /// The last operator's outputs.
+  /// The last operator's outputs; of a region, all that is read outside it.
   std::vector<Port> outputs;
   /// Tells this offer from the backend's others for the same operators. Plans and profiles store
   /// it.
@@ -45,6 +46,7 @@ struct Offer {
   std::optional<size_t> view_offset;
   /// An input whose memory the first output may take over, if nothing reads it later.
   std::optional<int> overwrites;
+  bool is_region = false;
 };
 
 /// A backend's answer about one operator.
@@ -57,6 +59,9 @@ struct Offers {
 /// An offer for `ops` (in any order) with its ports filled in, in plain layout and in the order
 /// in which the operators first read them.
 Offer make_offer(const ir::Graph& graph, std::vector<ir::OpId> ops, std::string algorithm);
+
+/// Likewise for a region.
+Offer make_region(const ir::Topology& topology, std::vector<ir::OpId> ops, std::string algorithm);
 
 /// The position of `tensor` among the offer's inputs; -1 if it is not one.
 int input_index(const Offer& offer, ir::TensorId tensor);

@@ -128,6 +128,25 @@ PendingFile::PendingFile(std::string path, std::string_view content) : path_(std
   }
 }
 
+TemporaryFile::TemporaryFile(std::string_view name, const Bytes& content) {
+  const char* const chosen = std::getenv("TMPDIR");
+  folder_ = fmt::format("{}/triga-XXXXXX", chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
+  if (mkdtemp(folder_.data()) == nullptr) fail_io("write", folder_, errno);
+  path_ = fmt::format("{}/{}", folder_, name);
+  const Descriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR));
+  if (file.number >= 0 && write_all(file.number, {content.as<char>().data(), content.size()}))
+    return;
+  const int cause = errno;
+  unlink(path_.c_str());
+  rmdir(folder_.c_str());
+  fail_io("write", path_, cause);
+}
+
+TemporaryFile::~TemporaryFile() {
+  unlink(path_.c_str());
+  rmdir(folder_.c_str());
+}
+
 PendingFile::~PendingFile() {
   if (!hidden_.empty()) unlink(hidden_.c_str());
 }

@@ -38,6 +38,22 @@ inline void write_file(const std::string& path, std::string_view content) {
   PendingFile(path, content).commit();
 }
 
+/// A file that only this user can reach, for a library that reads nothing but files. It is removed
+/// with this object.
+class TemporaryFile {
+ public:
+  TemporaryFile(std::string_view name, const Bytes& content);
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string folder_;
+  std::string path_;
+};
+
 /// With those above it, unless it is there.
 void make_folder(const std::string& path);
 

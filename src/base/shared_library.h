@@ -25,4 +25,26 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
+/// A function of a library that returns a status. The call has `Library::fail_with` throw on any
+/// but 0.
+template <typename Library, typename... Args>
+class Call {
+ public:
+  Call(const SharedLibrary& library, const char* name)
+      : library_(library), name_(name), function_(library.get<int(Args...)>(name)) {}
+
+  void operator()(Args... args) const {
+    if (const int status = function_(args...); status != 0) {
+      Library::fail_with(library_, status, name_);
+    }
+  }
+  /// For destructors, and for callers that read the status themselves.
+  int attempt(Args... args) const { return function_(args...); }
+
+ private:
+  const SharedLibrary& library_;
+  const char* name_;
+  int (*function_)(Args...);
+};
+
 }  // namespace triga

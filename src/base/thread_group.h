@@ -38,6 +38,9 @@ class ThreadGroup {
   /// with no lock held. It costs a few nanoseconds.
   virtual void checkpoint() {}
 
+  /// Has the idle workers sleep at once, so that a library's own threads find their cores free.
+  virtual void rest() {}
+
   /// Cuts [0, units) into one stretch for each thread, and calls `body(begin, end, thread)` on each
   /// as `run` does. It is for work that has a cost for each cut, and so cannot be stolen in small
   /// pieces. Cores differ, by design or because they are shared, so if the work is long by

@@ -313,6 +313,10 @@ void LeasedGroup::distribute(size_t slices, const void* body, Call call) {
   }
 }
 
+void LeasedGroup::rest() {
+  for (WorkQueue* const queue : queues_.subspan(1)) queue->end_spin();
+}
+
 float* LeasedGroup::pace_of(int thread) { return queues_[thread]->pace(); }
 
 ThreadLease::ThreadLease(ThreadPool& pool, int threads, std::chrono::microseconds spin,

@@ -66,6 +66,7 @@ class LeasedGroup final : public ThreadGroup {
   }
 
   void checkpoint() override { gate_->pass(); }
+  void rest() override;
 
  private:
   void distribute(size_t slices, const void* body, Call call) override;

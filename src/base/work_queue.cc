@@ -48,7 +48,10 @@ bool WorkQueue::spin_until(const Ready& ready, std::chrono::microseconds limit) 
     const Clock::time_point now = Clock::now();
     if (!start) start = now;
     const auto waited = std::chrono::duration_cast<std::chrono::microseconds>(now - *start);
-    if (waited >= limit || !may_spin_.load(std::memory_order_relaxed)) return false;
+    if (waited >= limit || !may_spin_.load(std::memory_order_relaxed) ||
+        ends_spin_.load(std::memory_order_relaxed)) {
+      return false;
+    }
     if (waited >= kYieldAfter) std::this_thread::yield();
   }
 }
@@ -130,6 +133,7 @@ void WorkQueue::sleep_until(FunctionRef<bool()> ready) {
   // One wake-up ends the sleep even if the work has been stolen meanwhile: more is likely to come.
   if (!ready()) awake_.wait(lock, [&] { return !asleep_.load(); });
   asleep_.store(false);
+  ends_spin_.store(false, std::memory_order_relaxed);
 }
 
 void WorkQueue::wake() {

@@ -50,6 +50,9 @@ class WorkQueue {
   /// While other runs need its core, the thread sleeps as soon as it has nothing to do.
   void set_may_spin(bool may_spin) { may_spin_.store(may_spin, std::memory_order_relaxed); }
 
+  /// The thread sleeps until its next job, even if it may spin.
+  void end_spin() { ends_spin_.store(true, std::memory_order_relaxed); }
+
   /// For ThreadGroup::divide. Only the leader of the queue's job touches it.
   float* pace() { return &pace_; }
 
@@ -73,6 +76,7 @@ class WorkQueue {
   int thread_ = 0;
   std::atomic<bool> asleep_{false};
   std::atomic<bool> may_spin_{true};
+  std::atomic<bool> ends_spin_{false};
   std::atomic<std::chrono::microseconds> spin_{};
 
   alignas(kAlignment) std::mutex mutex_;

@@ -10,6 +10,7 @@
 #include "plan/names.h"
 #include "plan/pins.h"
 #include "plan/prices.h"
+#include "sched/cover.h"
 
 namespace triga::explain {
 namespace {
@@ -141,9 +142,58 @@ class Explainer {
     if (step.kind == plan::Step::Kind::kControl) {
       told.backend = "runtime";
       told.reason = "the runtime itself runs control flow and resource variables";
+    } else if (offer.is_region) {
+      describe_region({entry, offer}, told);
     } else {
       add_alternatives(step, told);
       told.reason = reason_for(step, told);
+    }
+  }
+
+  /// Its alternatives are the same operators as each other backend would run them.
+  void describe_region(const plan::Candidate& region, Explanation::Step& told) const {
+    told.source = name_of(prices_.region(region).source);
+    const std::vector<ir::OpId>& ops = region.offer.ops;
+    const auto is_inside = [&](ir::OpId op) {
+      return std::binary_search(ops.begin(), ops.end(), op);
+    };
+    for (int backend = 0; backend < given_.backend_set.entries.size(); ++backend) {
+      const plan::BackendEntry& entry = given_.backend_set.entries[backend];
+      if (backend == region.backend || entry.role == plan::BackendEntry::Role::kFallback) continue;
+      std::vector<sched::Tile> tiles;
+      for (int index = offers_.first_at(ops.front()); index < offers_.first_at(ops.back() + 1);
+           ++index) {
+        const plan::Candidate& other = offers_.candidates()[index];
+        if (other.backend == backend &&
+            std::all_of(other.offer.ops.begin(), other.offer.ops.end(), is_inside))
+          tiles.push_back({other.offer.ops, prices_.kernel(index, plan_.threads).cost.us});
+      }
+      double us = prices_.launch_us(backend);
+      size_t covered = 0;
+      for (const int tile : sched::cheapest_cover(ops.back() + 1, tiles).tiles) {
+        us += tiles[tile].cost;
+        covered += tiles[tile].nodes.size();
+      }
+      if (covered < ops.size()) {
+        told.refusals.push_back(
+            {entry.description.id,
+             fmt::format("it takes only {} of these {} operators", covered, ops.size())});
+      } else {
+        told.alternatives.push_back({entry.description.id,
+                                     entry.takes_regions() ? "region" : "its own kernels",
+                                     told.operators, plan_.threads, us, "estimated"});
+      }
+    }
+    const auto pinned = std::find_if(ops.begin(), ops.end(),
+                                     [&](ir::OpId op) { return offers_.pin_of(op) != nullptr; });
+    if (pinned != ops.end()) {
+      told.reason = fmt::format("it holds what the rule for {} pins", offers_.pin_of(*pinned)->key);
+    } else if (given_.options.scheduler == Scheduler::kShuffle) {
+      told.reason = "drawn at random";
+    } else {
+      told.reason = given_.options.scheduler == Scheduler::kPriority
+                        ? "the first backend to accept these"
+                        : "the fastest plan has these in one launch";
     }
   }
 

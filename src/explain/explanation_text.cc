@@ -31,7 +31,12 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 /// "CONV_2D+ADD [3-4]", or "copy host nhwc -> opencl nhwc"
 std::string title_of(const Explanation::Step& step) {
   if (!step.from.empty()) return fmt::format("copy {} -> {}", step.from, step.to);
-  return fmt::format("{} [{}]", joined(step.types, "+"), index_ranges(step.operators));
+  // A region may have hundreds.
+  constexpr size_t kMostTypes = 20;
+  return fmt::format("{} [{}]",
+                     step.types.size() > kMostTypes ? fmt::format("{} operators", step.types.size())
+                                                    : joined(step.types, "+"),
+                     index_ranges(step.operators));
 }
 
 std::string place_of(const Explanation& graph, const Explanation::Step& step) {

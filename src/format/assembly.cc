@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "format/bundle.h"
 #include "format/connections.h"
 #include "format/document.h"

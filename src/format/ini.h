@@ -31,7 +31,4 @@ const IniSection* find_section(const std::vector<IniSection>& sections, std::str
 
 std::string_view trimmed(std::string_view text);
 
-/// ASCII letters in upper case.
-std::string upper_case(std::string_view text);
-
 }  // namespace triga::format

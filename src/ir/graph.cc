@@ -19,6 +19,12 @@ std::string_view name_of(OpKind kind) {
   return {};
 }
 
+std::string_view name_of(Precision precision) {
+  constexpr std::string_view kNames[] = {"default", "exact", "bfloat16",
+                                         "float16", "int16", "int8"};
+  return kNames[static_cast<int>(precision)];
+}
+
 TensorId Graph::add(Tensor tensor) {
   tensors.push_back(std::move(tensor));
   return static_cast<TensorId>(tensors.size()) - 1;

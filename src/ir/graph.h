@@ -7,6 +7,7 @@
 
 #include "ir/attributes.h"
 #include "ir/tensor.h"
+#include "triga/precision.h"
 
 namespace triga::ir {
 
@@ -18,6 +19,9 @@ enum class OpKind : int {
 
 /// "CONV_2D"; empty for a code that this release does not know.
 std::string_view name_of(OpKind kind);
+
+/// "default", "exact", "bfloat16", "float16", "int16" or "int8".
+std::string_view name_of(Precision precision);
 
 /// An index into Graph::ops.
 using OpId = int;
@@ -43,6 +47,8 @@ struct Op {
   std::shared_ptr<const CustomOp> custom;
   /// For kImported, and for the operators that it was lowered to: the operator as the file has it.
   std::shared_ptr<const ImportedOp> imported;
+  /// The arithmetic that backends may use for it. It is set after all rewrites.
+  Precision precision = Precision::kDefault;
 
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoTensor; }
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "format/ini.h"
 #include "nnfw/operation_classes.h"
 #include "triga/system.h"
@@ -44,7 +45,7 @@ std::optional<std::pair<std::string, std::string>> assignment_of(std::string_vie
 
 /// Triga's name for one of ONE's backends, or for one of its own; nothing if it is not there.
 std::optional<std::string> backend_for(std::string_view one_id) {
-  const std::string upper = format::upper_case(one_id);
+  const std::string upper = upper_case(one_id);
   const auto is_among = [&](std::string_view ids) {
     const std::vector<std::string_view> all = pieces_of(ids, " ");
     return std::find(all.begin(), all.end(), upper) != all.end();
@@ -74,7 +75,7 @@ std::vector<std::string> backends_for(std::string_view list) {
 
 std::optional<Executor> executor_for(const std::string& name) {
   if (name.empty()) return std::nullopt;
-  const std::string upper = format::upper_case(name);
+  const std::string upper = upper_case(name);
   if (upper == "LINEAR") return Executor::kLinear;
   if (upper == "DATAFLOW") return Executor::kDataflow;
   if (upper == "PARALLEL") return Executor::kParallel;

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "format/ini.h"
 #include "partition/spelling.h"
 
@@ -29,7 +30,7 @@ std::vector<std::string> labels_by_rules(const ir::Graph& graph, const Rules& ru
                                          Warnings& warnings) {
   // Opcodes match in any letter case, and names only as they are.
   const auto normal = [&](std::string_view key) {
-    return rules.by == Rules::By::kOpcode ? format::upper_case(key) : std::string(key);
+    return rules.by == Rules::By::kOpcode ? upper_case(key) : std::string(key);
   };
   std::map<std::string, const std::string*> by_key;
   for (const Rules::Rule& rule : rules.rules) by_key.try_emplace(normal(rule.key), &rule.label);

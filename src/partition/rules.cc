@@ -13,7 +13,6 @@ namespace triga::partition {
 namespace {
 
 using format::IniSection;
-using format::upper_case;
 
 std::vector<std::string> split_labels(std::string_view list) {
   std::vector<std::string> labels;
@@ -41,6 +40,7 @@ std::string canonical_opcode(const std::string& key) {
   static const std::set<std::string_view> builtins = {
 #define TRIGA_OP(enumerator, code, name) \
   (code) < static_cast<int>(ir::OpKind::kDetectionPostProcess) ? (name) : "",
+#include "base/text.h"
 #include "ir/op_kinds.def"
 #undef TRIGA_OP
   };

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "format/ini.h"
 
 namespace triga::partition {
@@ -32,13 +33,13 @@ size_t edit_distance(std::string_view a, std::string_view b, size_t enough) {
 
 std::string suggestion(std::string_view name, std::span<const std::string_view> candidates) {
   constexpr size_t kLongestCompared = 256;
-  const std::string wanted = format::upper_case(name.substr(0, kLongestCompared));
+  const std::string wanted = upper_case(name.substr(0, kLongestCompared));
   std::string_view nearest;
   size_t least = SIZE_MAX;
   for (const std::string_view candidate : candidates) {
     if (candidate.empty()) continue;
     const size_t distance =
-        edit_distance(wanted, format::upper_case(candidate.substr(0, kLongestCompared)), least);
+        edit_distance(wanted, upper_case(candidate.substr(0, kLongestCompared)), least);
     if (distance >= least) continue;
     least = distance;
     nearest = candidate;

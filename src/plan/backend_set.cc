@@ -17,7 +17,7 @@ void enlist(BackendSet& backend_set, BackendPool& pool, std::string_view name,
 void enlist_if_present(BackendSet& backend_set, BackendPool& pool, const std::string& name) {
   try {
     const BackendEntry entry = pool.open(name);
-    if (entry.description.uses_cpu_cores && !entry.runs_on_pool()) {
+    if (!is_tuned_unasked(*entry.backend)) {
       backend_set.absent.push_back({name, "its device is the CPU, so it is tuned only when named"});
     } else {
       enlist(backend_set, pool, name, BackendEntry::Role::kCandidate);
@@ -28,6 +28,11 @@ void enlist_if_present(BackendSet& backend_set, BackendPool& pool, const std::st
 }
 
 }  // namespace
+
+bool is_tuned_unasked(const backend::Backend& backend) {
+  const backend::Description description = backend.describe();
+  return !description.is_emulated && !(description.uses_cpu_cores && backend.device() != nullptr);
+}
 
 BackendEntry BackendPool::open(const std::string& name) {
   const std::lock_guard lock(mutex_);

@@ -32,9 +32,13 @@ struct BackendEntry {
 
   /// Where its tensors lie, if it is entry `index` of its backend set.
   int space(int index) const { return backend->device() != nullptr ? index : kHost; }
-  /// Whether its kernels run on the pool's threads.
+  bool takes_regions() const { return description.regions.has_value(); }
+  /// Whether its kernels run on the pool's threads, or on as many of its own while those rest.
   bool runs_on_pool() const { return description.uses_cpu_cores && backend->device() == nullptr; }
 };
+
+/// False for a device that the CPU only stands in for.
+bool is_tuned_unasked(const backend::Backend& backend);
 
 /// Opens each backend once, when it is first needed. Thread-safe.
 class BackendPool {

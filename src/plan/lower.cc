@@ -4,10 +4,12 @@
 #include <optional>
 #include <utility>
 
+#include "backend/region.h"
 #include "base/error.h"
 #include "base/math.h"
 #include "exec/copy_kernels.h"
 #include "exec/draft.h"
+#include "plan/regions.h"
 
 namespace triga::plan {
 namespace {
@@ -239,6 +241,23 @@ class Lowering {
   int planned_ = -1;
 };
 
+std::vector<ir::OpId> operators_to_blame(const backend::Backend& backend, const ir::Graph& graph,
+                                         const backend::Offer& offer,
+                                         backend::WeightCache& weights) {
+  if (!offer.is_region) return {offer.ops.back()};
+  const ir::Topology topology(graph);
+  return find_culprits(offer.ops, [&](std::span<const ir::OpId> ops) {
+    try {
+      backend.prepare(graph,
+                      backend.offer_region(topology, {ops.begin(), ops.end()}, offer.max_threads),
+                      weights);
+      return false;
+    } catch (const Error&) {
+      return true;
+    }
+  });
+}
+
 }  // namespace
 
 exec::Program lower(std::shared_ptr<const ir::Graph> graph, const Plan& plan) {
@@ -247,7 +266,7 @@ exec::Program lower(std::shared_ptr<const ir::Graph> graph, const Plan& plan) {
 
 std::vector<Rejection> prepare_kernels(exec::Program& program, const Plan& plan,
                                        backend::WeightCache& weights, ThreadGroup& threads) {
-  std::vector<std::optional<Rejection>> outcomes(program.steps.size());
+  std::vector<std::vector<Rejection>> outcomes(program.steps.size());
   threads.run(program.steps.size(), [&](size_t index, int) {
     const exec::StepInfo& info = program.infos[index];
     if (info.kind != exec::StepInfo::Kind::kKernel) return;
@@ -255,13 +274,15 @@ std::vector<Rejection> prepare_kernels(exec::Program& program, const Plan& plan,
     try {
       program.steps[index].kernel = backend.prepare(*program.graph, info.offer, weights);
     } catch (const Error& error) {
-      outcomes[index] = Rejection{info.backend, info.offer.ops.back(), error.what()};
+      const std::string region =
+          info.offer.is_region ? backend::describe_region(*program.graph, info.offer.ops) : "";
+      for (const ir::OpId op : operators_to_blame(backend, *program.graph, info.offer, weights))
+        outcomes[index].push_back({info.backend, op, error.what(), region});
     }
   });
   std::vector<Rejection> rejections;
-  for (std::optional<Rejection>& outcome : outcomes) {
-    if (outcome) rejections.push_back(std::move(*outcome));
-  }
+  for (const std::vector<Rejection>& outcome : outcomes)
+    rejections.insert(rejections.end(), outcome.begin(), outcome.end());
   return rejections;
 }
 

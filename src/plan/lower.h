@@ -13,7 +13,8 @@ namespace triga::plan {
 exec::Program lower(std::shared_ptr<const ir::Graph> graph, const Plan& plan);
 
 /// Completes `program`, which was lowered from `plan`, on all of `threads`. Returns the offers
-/// that failed; the program can run only if there are none.
+/// that failed, a region as the operators that are to blame; the program can run only if there are
+/// none.
 std::vector<Rejection> prepare_kernels(exec::Program& program, const Plan& plan,
                                        backend::WeightCache& weights, ThreadGroup& threads);
 

@@ -74,6 +74,7 @@ bool OfferTable::ask(int backend, ir::OpId op, const Query& query) {
     runs_alone |= offer.ops.size() == 1;
     candidates_.push_back({backend, std::move(offer)});
     const Candidate& added = candidates_.back();
+    has_members_ |= is_member(added);
     for (const auto* ports : {&added.offer.inputs, &added.offer.outputs}) {
       for (const backend::Port& port : *ports) has_forms_ |= form_of(added, port) != Form{};
     }
@@ -92,6 +93,10 @@ std::string OfferTable::bar(int backend, ir::OpId op, const Query& query) const 
   }
   if (pins_[op] == nullptr && backend_set_.entries[backend].role == BackendEntry::Role::kPinned) {
     return "it takes only what is pinned to it";
+  }
+  if (backend_set_.entries[backend].takes_regions() && pins_[op] == nullptr && query.has_time &&
+      !query.has_time()) {
+    return "the time for tuning ended before it was asked";
   }
   for (const Rejection& rejection : query.rejections) {
     if (rejection.op == op && rejection.backend == backend_set_.entries[backend].description.id) {
@@ -160,6 +165,7 @@ Form OfferTable::form_of(const Candidate& candidate, const backend::Port& port) 
 }
 
 std::optional<int> OfferTable::find(const Plan& plan, const Step& step) const {
+  if (step.offer.is_region) return std::nullopt;
   const ir::OpId last = step.offer.ops.back();
   for (int index = first_at(last); index < first_at(last + 1); ++index) {
     const Candidate& candidate = candidates_[index];

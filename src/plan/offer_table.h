@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,6 +21,9 @@ struct Candidate {
   backend::Offer offer;
 };
 
+/// Offers with Offer::is_region, which share no operator.
+using Regions = std::vector<Candidate>;
+
 /// Every offer for one graph that a plan may use, and why there are no others.
 class OfferTable {
  public:
@@ -30,6 +34,8 @@ class OfferTable {
     const profile::OneProfile* imported = nullptr;
     /// Asks the fallback about every operator, and not only those that the others refuse.
     bool thorough = false;
+    /// Once it says no, backends that take regions are asked no more, since they compile to answer.
+    std::function<bool()> has_time;
   };
   struct Refusal {
     ir::OpId op = ir::kNoOp;
@@ -51,10 +57,15 @@ class OfferTable {
   std::span<const Refusal> refusals_at(ir::OpId op) const;
   const Pin* pin_of(ir::OpId op) const { return pins_[op]; }
 
+  /// Whether the candidate is not a step, but says what its operators would add to a region.
+  bool is_member(const Candidate& candidate) const {
+    return candidate.backend != kHost && backend_set_.entries[candidate.backend].takes_regions();
+  }
+  bool has_members() const { return has_members_; }
   Form form_of(const Candidate& candidate, const backend::Port& port) const;
   /// Whether any candidate uses a form other than the default, so that plans may need copies.
   bool has_forms() const { return has_forms_; }
-  /// The candidate that a kernel or control step of `plan` carries out.
+  /// The candidate that a kernel or control step of `plan` carries out. A region has none.
   std::optional<int> find(const Plan& plan, const Step& step) const;
 
   /// Drops the candidates that are not marked.
@@ -78,6 +89,7 @@ class OfferTable {
   std::vector<int> first_at_;
   std::vector<Refusal> refusals_;
   bool has_forms_ = false;
+  bool has_members_ = false;
 };
 
 }  // namespace triga::plan

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "plan/regions.h"
 #include "sched/cover.h"
 #include "sched/memory_order.h"
 #include "sched/schedulers.h"
@@ -16,22 +17,56 @@ namespace {
 
 using Cover = std::vector<int>;
 
-/// `cost_of` prices a candidate, given its index.
+/// `cost_of` prices a candidate, given its index. The cover leaves out the search space's regions.
+/// While those are not chosen yet, it may hold members.
 template <typename CostOf>
 Cover cheapest_cover_by(const OfferTable& offers, const SearchSpace& search_space,
                         const CostOf& cost_of) {
   // More than any kernel takes, so that rank decides before time does.
   constexpr double kUsPerRank = 1e9;
+  const std::vector<Candidate>& candidates = offers.candidates();
+  const int op_count = static_cast<int>(offers.graph().ops.size());
   std::vector<sched::Tile> tiles;
-  tiles.reserve(offers.candidates().size());
-  for (const Candidate& candidate : offers.candidates()) {
-    const double penalty =
-        kUsPerRank * search_space.rank_of(candidate) * candidate.offer.ops.size();
-    tiles.push_back({candidate.offer.ops, cost_of(static_cast<int>(tiles.size())) + penalty});
+  // By tile; -1 for an operator of a region, which stands in for itself.
+  std::vector<int> indices;
+  tiles.reserve(candidates.size());
+  indices.reserve(candidates.size());
+  std::vector<bool> is_in_region(op_count);
+  const auto is_taken = [&](ir::OpId op) -> bool { return is_in_region[op]; };
+  for (const Candidate& region :
+       search_space.regions ? std::span(*search_space.regions) : std::span<const Candidate>()) {
+    for (const ir::OpId& op : region.offer.ops) {
+      is_in_region[op] = true;
+      tiles.push_back({{&op, 1}});
+      indices.push_back(-1);
+    }
   }
-  sched::Cover cover = sched::cheapest_cover(static_cast<int>(offers.graph().ops.size()), tiles);
+  for (int index = 0; index < candidates.size(); ++index) {
+    const Candidate& candidate = candidates[index];
+    const std::vector<ir::OpId>& ops = candidate.offer.ops;
+    if ((search_space.regions && offers.is_member(candidate)) ||
+        std::any_of(ops.begin(), ops.end(), is_taken))
+      continue;
+    tiles.push_back(
+        {ops, cost_of(index) + kUsPerRank * search_space.rank_of(candidate) * ops.size()});
+    indices.push_back(index);
+  }
+  sched::Cover cover = sched::cheapest_cover(op_count, tiles);
   if (cover.uncovered >= 0) offers.fail_uncovered(cover.uncovered);
+  for (int& tile : cover.tiles) tile = indices[tile];
+  std::erase(cover.tiles, -1);
   return std::move(cover.tiles);
+}
+
+/// `search_space` with its regions chosen.
+SearchSpace with_regions(const Prices& prices, SearchSpace search_space, Effort effort) {
+  constexpr int64_t kQuickWork = 300'000;
+  constexpr int64_t kTuningWork = 8'000'000;
+  if (!search_space.regions) {
+    search_space.regions =
+        draw_regions(prices, search_space, effort == Effort::kQuick ? kQuickWork : kTuningWork);
+  }
+  return search_space;
 }
 
 /// Best if copies were free.
@@ -142,7 +177,8 @@ class CoverSearch {
     const OfferTable& offers = prices_.offers();
     if (std::count(space_.ranks.begin(), space_.ranks.end(), 0) < 2) return;
     for (int backend = 0; backend < space_.ranks.size(); ++backend) {
-      if (space_.ranks[backend] != 0) continue;
+      if (space_.ranks[backend] != 0 || offers.backend_set().entries[backend].takes_regions())
+        continue;
       SearchSpace favouring = space_;
       for (int& rank : favouring.ranks) ++rank;
       favouring.ranks[backend] = 0;
@@ -181,9 +217,14 @@ class CoverSearch {
 Plan shuffled_plan(const Prices& prices, SearchSpace search_space, uint64_t seed) {
   const OfferTable& offers = prices.offers();
   std::mt19937_64 random(seed);
-  const Cover cover = cheapest_cover_by(offers, search_space, [&](int candidate) {
-    return static_cast<double>(random() % 1000 * offers.candidates()[candidate].offer.ops.size());
-  });
+  const auto random_cover = [&] {
+    return cheapest_cover_by(offers, search_space, [&](int candidate) {
+      return static_cast<double>(random() % 1000 * offers.candidates()[candidate].offer.ops.size());
+    });
+  };
+  if (offers.has_members())
+    search_space.regions = regions_of_cover(prices, search_space, random_cover());
+  const Cover cover = random_cover();
   search_space.keep_dominated = true;
   const TaskGraph tasks(prices, cover, search_space);
   return tasks.plan(sched::shuffle(tasks.problem(), random()));
@@ -194,6 +235,7 @@ Plan place_within(const Prices& prices, const Options& options, SearchSpace sear
   if (options.scheduler == Scheduler::kShuffle)
     return shuffled_plan(prices, search_space, options.seed);
   if (options.scheduler == Scheduler::kHeft) {
+    search_space = with_regions(prices, std::move(search_space), effort);
     const TaskGraph tasks(prices, cover_without_copies(prices, search_space), search_space);
     return tasks.plan(sched::heft(tasks.problem()));
   }
@@ -221,8 +263,13 @@ std::vector<int> ranks_favouring(const BackendSet& backend_set, int backend) {
   return ranks;
 }
 
-Plan search_plan(const Prices& prices, const SearchSpace& search_space, Effort effort) {
+Regions choose_regions(const Prices& prices, const SearchSpace& search_space, Effort effort) {
+  return with_regions(prices, search_space, effort).regions.value_or(Regions());
+}
+
+Plan search_plan(const Prices& prices, const SearchSpace& given, Effort effort) {
   constexpr int kMostAlternations = 4;
+  const SearchSpace search_space = with_regions(prices, given, effort);
   CoverSearch search(prices, search_space);
   search.attempt(cover_without_copies(prices, search_space));
   // With no copies to pay and nothing overlapping, that cover is the optimum.
@@ -234,6 +281,7 @@ Plan search_plan(const Prices& prices, const SearchSpace& search_space, Effort e
 }
 
 bool has_branches(const Prices& prices) {
+  // Members count as tasks here, since a region hides its branches.
   const SearchSpace search_space{equal_ranks(prices.offers().backend_set()), false,
                                  prices.threads()};
   return TaskGraph(prices, cover_without_copies(prices, search_space), search_space).has_branches();

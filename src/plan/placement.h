@@ -17,6 +17,9 @@ std::vector<int> equal_ranks(const BackendSet& backend_set);
 /// `backend`, then the fallback, and the others only where pins demand it.
 std::vector<int> ranks_favouring(const BackendSet& backend_set, int backend);
 
+/// Those that `search_plan` would choose.
+Regions choose_regions(const Prices& prices, const SearchSpace& search_space, Effort effort);
+
 /// The fastest plan found, alternating between the cover and the schedule.
 Plan search_plan(const Prices& prices, const SearchSpace& search_space, Effort effort);
 

@@ -68,9 +68,11 @@ std::vector<int> file_operators(const ir::Graph& graph, const backend::Offer& of
 struct Rejection {
   /// Description::id
   std::string backend;
-  /// The last operator of the offer. The backend loses that operator.
+  /// The backend loses this operator: the last of the offer, or one of a region.
   ir::OpId op = ir::kNoOp;
   std::string reason;
+  /// Names the region that failed, if it was one.
+  std::string region;
 };
 
 }  // namespace triga::plan

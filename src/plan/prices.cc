@@ -97,6 +97,8 @@ Prices::Prices(const OfferTable& offers, const profile::CostModel& model, int th
     add_quotes(candidate);
     first_quote_.push_back(static_cast<int>(quotes_.size()));
   }
+  for (const BackendEntry& entry : offers.backend_set().entries)
+    launches_.push_back(entry.takes_regions() ? entry.description.regions->launch_us : 0);
 }
 
 void Prices::add_quotes(const Candidate& candidate) {
@@ -126,6 +128,72 @@ std::span<const Quote> Prices::quotes(int candidate) const {
 
 const Quote& Prices::kernel(int candidate, int threads) const {
   return fastest_quote(quotes(candidate), threads);
+}
+
+double Prices::inside_us(const Candidate& region) const {
+  double priced = 0;
+  double estimated = 0;
+  for (const ir::OpId op : region.offer.ops) {
+    for (int index = offers_.first_at(op); index < offers_.first_at(op + 1); ++index) {
+      const Candidate& member = offers_.candidates()[index];
+      if (member.backend != region.backend || member.offer.ops.size() > 1) continue;
+      priced += kernel(index, region.offer.max_threads).cost.us;
+      estimated += member.offer.estimate_us;
+    }
+  }
+  // The backend's own estimate knows what it fuses.
+  const double launch =
+      offers_.backend_set().entries[region.backend].description.regions->launch_us;
+  return std::max(region.offer.estimate_us - launch, 0.0) *
+         (estimated > 0 ? priced / estimated : 1);
+}
+
+profile::Cost Prices::region(const Candidate& region) const {
+  const int threads = region.offer.max_threads;
+  const auto timed = region_times_.find({region.backend, region.offer.ops, threads});
+  if (timed != region_times_.end()) return {timed->second, profile::Source::kMeasured};
+  if (model_.has_measurements()) {
+    const profile::Cost stored = model_.cost(job_of(offers_, region).workload, threads);
+    if (stored.source == profile::Source::kMeasured) return stored;
+  }
+  return {launches_[region.backend] + inside_us(region)};
+}
+
+// Each region in turn scales the prices of its operators to match its time, as in Kaczmarz's method
+// for linear equations. The smallest come last, since they say most about where the time goes.
+void Prices::learn(std::span<const std::pair<Candidate, double>> timed_regions) {
+  constexpr int kPasses = 4;
+  // Keeps a price from reaching zero, which no scale could leave.
+  constexpr double kLeastShareInside = 0.05;
+  std::vector<const std::pair<Candidate, double>*> by_size;
+  for (const auto& timed : timed_regions) {
+    const auto& [region, us] = *by_size.emplace_back(&timed);
+    region_times_[{region.backend, region.offer.ops, region.offer.max_threads}] = us;
+  }
+  std::sort(by_size.begin(), by_size.end(), [](auto* a, auto* b) { return a->second > b->second; });
+
+  for (int pass = 0; pass < kPasses; ++pass) {
+    for (const auto* timed : by_size) {
+      const auto& [region, us] = *timed;
+      const double inside = inside_us(region);
+      double& launch = launches_[region.backend];
+      const auto is_shorter = [&](const auto* other) {
+        return other->first.backend == timed->first.backend && other->second < timed->second;
+      };
+      // The shortest is mostly launch, if it is of one operator.
+      if (region.offer.ops.size() == 1 && std::none_of(by_size.begin(), by_size.end(), is_shorter))
+        launch = std::max(us - inside, 0.0);
+      if (inside <= 0) continue;
+      const double scale = std::max(us - launch, kLeastShareInside * us) / inside;
+      for (const ir::OpId op : region.offer.ops) {
+        for (int index = offers_.first_at(op); index < offers_.first_at(op + 1); ++index) {
+          if (offers_.candidates()[index].backend != region.backend) continue;
+          for (int quote = first_quote_[index]; quote < first_quote_[index + 1]; ++quote)
+            quotes_[quote].cost.us *= scale;
+        }
+      }
+    }
+  }
 }
 
 std::vector<Quote> Prices::quote_copy(const Hop& hop) const {
@@ -159,7 +227,7 @@ Quote Prices::copy(const Hop& hop, int threads) const {
 double Prices::handoff_us() const { return model_.cost(profile::handoff_workload(), 1).us; }
 
 int Prices::quote_of(const Plan& plan, const Step& step) const {
-  if (step.kind == Step::Kind::kCopy) return -1;
+  if (step.kind == Step::Kind::kCopy || step.offer.is_region) return -1;
   int index = first_quote_[offers_.find(plan, step).value()];
   while (quotes_[index].threads > std::max(step.core_count, 1)) ++index;
   return index;
@@ -167,7 +235,8 @@ int Prices::quote_of(const Plan& plan, const Step& step) const {
 
 bool Prices::is_host_kernel(int backend, const backend::Offer& offer) const {
   return backend != kHost && !offer.ops.empty() && !offer.view_offset &&
-         offers_.backend_set().entries[backend].runs_on_pool();
+         offers_.backend_set().entries[backend].runs_on_pool() &&
+         !offers_.backend_set().entries[backend].takes_regions();
 }
 
 Prices Prices::observe(std::span<const Observation> observations) {
@@ -208,6 +277,10 @@ void Prices::surcharge(const Plan& plan, double factor) {
 void Prices::retime(Plan& plan) const {
   Timeline timeline(offers_.graph(), plan, handoff_us());
   for (Step& step : plan.steps) {
+    if (step.offer.is_region) {
+      timeline.append(step, region({step.backend, step.offer}).us);
+      continue;
+    }
     const int quote = quote_of(plan, step);
     timeline.append(
         step, quote >= 0

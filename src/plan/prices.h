@@ -62,8 +62,15 @@ class Prices {
   std::span<const Quote> quotes(int candidate) const;
   /// The fastest on at most `threads`.
   const Quote& kernel(int candidate, int threads) const;
+  /// As it was measured; or else a launch, and what its operators' prices say of the rest.
+  profile::Cost region(const Candidate& region) const;
+  double launch_us(int backend) const { return launches_[backend]; }
   Quote copy(const Hop& hop, int threads) const;
   double handoff_us() const;
+
+  /// Takes the times of regions as their prices, and corrects their backends' launches and the
+  /// prices of their operators to agree.
+  void learn(std::span<const std::pair<Candidate, double>> timed_regions);
 
   /// A plan, and the time of each of its steps in a run.
   using Observation = std::pair<const Plan*, std::vector<double>>;
@@ -81,7 +88,10 @@ class Prices {
  private:
   void add_quotes(const Candidate& candidate);
   std::vector<Quote> quote_copy(const Hop& hop) const;
-  /// An index into `quotes_` for a step that was planned from this offer table; -1 for a copy.
+  /// The time of a region beyond its launch, by the prices of its operators.
+  double inside_us(const Candidate& region) const;
+  /// An index into `quotes_` for a step that was planned from this offer table; -1 for a copy or a
+  /// region.
   int quote_of(const Plan& plan, const Step& step) const;
   /// Whether a step's time is its kernel's. A device's kernel only starts in its step.
   bool is_host_kernel(int backend, const backend::Offer& offer) const;
@@ -91,6 +101,10 @@ class Prices {
   int threads_;
   std::vector<Quote> quotes_;
   std::vector<int> first_quote_;
+  /// By backend.
+  std::vector<double> launches_;
+  /// By backend, operators and threads.
+  std::map<std::tuple<int, std::vector<ir::OpId>, int>, double> region_times_;
   mutable std::map<std::tuple<ir::TensorId, int, ir::Layout, int, ir::Layout>, std::vector<Quote>>
       copies_;
 };

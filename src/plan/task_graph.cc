@@ -1,6 +1,7 @@
 #include "plan/task_graph.h"
 
 #include <algorithm>
+#include <queue>
 #include <utility>
 
 #include "base/error.h"
@@ -21,6 +22,7 @@ bool contains_booking(sched::Booking outer, sched::Booking inner) {
 TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover,
                      const SearchSpace& search_space)
     : prices_(prices), offers_(prices.offers()), cores_(search_space.threads) {
+  if (search_space.regions) regions_ = *search_space.regions;
   problem_.serial = !search_space.parallel;
   problem_.processors = cores_;
   for (const BackendEntry& entry : offers_.backend_set().entries) {
@@ -32,9 +34,60 @@ TaskGraph::TaskGraph(const Prices& prices, const std::vector<int>& cover,
   const ir::Graph& graph = offers_.graph();
   problem_.tasks.reserve(cover.size() + 2);
   add_terminal({graph.inputs, 0});
-  for (const int chosen : cover) add_task(chosen, search_space);
+  for (const int chosen : in_order(cover)) add_task(chosen, search_space);
   add_terminal({graph.outputs, static_cast<int>(graph.outputs.size())});
   add_edges();
+}
+
+const Candidate& TaskGraph::candidate_of(int tag) const {
+  const std::vector<Candidate>& candidates = offers_.candidates();
+  return tag < candidates.size() ? candidates[tag] : regions_[tag - candidates.size()];
+}
+
+// A region may feed an operator that comes before its last. Kahn's algorithm, with the earliest
+// first, keeps the graph's order wherever it can.
+std::vector<int> TaskGraph::in_order(std::vector<int> tags) const {
+  if (regions_.empty()) return tags;
+  const ir::Graph& graph = offers_.graph();
+  for (size_t i = 0; i < regions_.size(); ++i)
+    tags.push_back(static_cast<int>(offers_.candidates().size() + i));
+  const auto last_of = [&](int tag) { return candidate_of(tag).offer.ops.back(); };
+  std::sort(tags.begin(), tags.end(), [&](int a, int b) { return last_of(a) < last_of(b); });
+
+  std::vector<int> task_of(graph.ops.size());
+  for (int task = 0; task < tags.size(); ++task) {
+    for (const ir::OpId op : candidate_of(tags[task]).offer.ops) task_of[op] = task;
+  }
+  std::vector<std::vector<int>> successors(tags.size());
+  std::vector<int> waiting_for(tags.size());
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int task = 0, last_stateful = -1; task < tags.size(); ++task) {
+    const auto follow = [&](int before) {
+      successors[before].push_back(task);
+      ++waiting_for[task];
+    };
+    for (const backend::Port& port : candidate_of(tags[task]).offer.inputs) {
+      const ir::OpId writer = offers_.topology().producer(port.tensor);
+      if (writer != ir::kNoOp) follow(task_of[writer]);
+    }
+    if (is_stateful(graph, graph.ops[last_of(tags[task])])) {
+      if (last_stateful >= 0) follow(last_stateful);
+      last_stateful = task;
+    }
+    if (waiting_for[task] == 0) ready.push(task);
+  }
+  std::vector<int> ordered;
+  while (!ready.empty()) {
+    const int task = ready.top();
+    ready.pop();
+    ordered.push_back(tags[task]);
+    for (const int next : successors[task]) {
+      if (--waiting_for[next] == 0) ready.push(next);
+    }
+  }
+  if (ordered.size() < tags.size())
+    fail(ErrorCode::kInvalidArgument, "the regions wait for each other");
+  return ordered;
 }
 
 int TaskGraph::intern(Form form) {
@@ -57,21 +110,35 @@ void TaskGraph::add_terminal(Ports ports) {
 }
 
 void TaskGraph::add_task(int chosen, const SearchSpace& search_space) {
-  const Candidate& model = offers_.candidates()[chosen];
+  const Candidate& model = candidate_of(chosen);
   Ports& ports = ports_.emplace_back();
   ports.inputs = static_cast<int>(model.offer.inputs.size());
   for (const backend::Port& port : model.offer.inputs) ports.tensors.push_back(port.tensor);
   for (const backend::Port& port : model.offer.outputs) ports.tensors.push_back(port.tensor);
   problem_.tasks.emplace_back();
+  if (model.offer.is_region) return add_region(chosen);
   const ir::OpId last = model.offer.ops.back();
   for (int index = offers_.first_at(last); index < offers_.first_at(last + 1); ++index) {
     const Candidate& other = offers_.candidates()[index];
     if (other.offer.ops == model.offer.ops &&
+        offers_.is_member(other) == offers_.is_member(model) &&
         search_space.rank_of(other) == search_space.rank_of(model) &&
         other.offer.inputs.size() == ports.inputs) {
       add_choices(index, search_space);
     }
   }
+}
+
+void TaskGraph::add_region(int tag) {
+  const Candidate& region = candidate_of(tag);
+  sched::Choice choice{
+      .on = bookings_[region.backend], .cost = prices_.region(region).us, .tag = tag};
+  for (const auto* ports : {&region.offer.inputs, &region.offer.outputs}) {
+    for (const backend::Port& port : *ports) {
+      if (offers_.has_forms()) choice.forms.push_back(intern(offers_.form_of(region, port)));
+    }
+  }
+  problem_.tasks.back().choices = {std::move(choice)};
 }
 
 void TaskGraph::add_choices(int candidate, const SearchSpace& search_space) {
@@ -153,7 +220,7 @@ void TaskGraph::add_edges() {
     }
     const int tag = problem_.tasks[task].choices.front().tag;
     if (tag == kTerminal) continue;
-    if (is_stateful(graph, graph.ops[offers_.candidates()[tag].offer.ops.back()])) {
+    if (is_stateful(graph, graph.ops[candidate_of(tag).offer.ops.back()])) {
       link(std::exchange(last_stateful, task), task);
     } else if (ports.inputs == 0) {
       link(0, task);
@@ -235,9 +302,9 @@ Plan TaskGraph::plan(const sched::Solution& solution) const {
     } else {
       const int tag = problem_.tasks[event.task].choices[solution.choices[event.task]].tag;
       if (tag == kTerminal) continue;
-      step.backend = offers_.candidates()[tag].backend;
+      step.backend = candidate_of(tag).backend;
       step.kind = step.backend == kHost ? Step::Kind::kControl : Step::Kind::kKernel;
-      step.offer = offers_.candidates()[tag].offer;
+      step.offer = candidate_of(tag).offer;
     }
     plan.steps.push_back(std::move(step));
   }

@@ -17,6 +17,8 @@ struct SearchSpace {
   int threads = 1;
   /// Keeps the choices that another beats outright, which only a random placement wants.
   bool keep_dominated = false;
+  /// The regions, if they are not the search's to choose. Their operators ignore the ranks.
+  std::optional<Regions> regions;
 
   int rank_of(const Candidate& candidate) const {
     return candidate.backend == kHost ? 0 : ranks[candidate.backend];
@@ -30,7 +32,8 @@ struct SearchSpace {
 /// are copied and charged like any tensor. The processors are the cores, then the devices.
 class TaskGraph {
  public:
-  /// `cover` holds candidates, ascending. The prices must outlive the task graph.
+  /// `cover` holds candidates, ascending, for all operators outside the search space's regions. The
+  /// prices and the search space must outlive the task graph.
   TaskGraph(const Prices& prices, const std::vector<int>& cover, const SearchSpace& search_space);
 
   const sched::Problem& problem() const { return problem_; }
@@ -47,8 +50,13 @@ class TaskGraph {
     int inputs = 0;
   };
 
+  /// A tag is an index into the candidates, and beyond those into the regions.
+  const Candidate& candidate_of(int tag) const;
+  /// The tags of the cover and the regions, in an order that runs.
+  std::vector<int> in_order(std::vector<int> tags) const;
   void add_terminal(Ports ports);
   void add_task(int chosen, const SearchSpace& search_space);
+  void add_region(int tag);
   void add_choices(int candidate, const SearchSpace& search_space);
   void add_choice(sched::Choice choice, const SearchSpace& search_space);
   void add_edges();
@@ -57,6 +65,7 @@ class TaskGraph {
 
   const Prices& prices_;
   const OfferTable& offers_;
+  std::span<const Candidate> regions_;
   int cores_;
   /// By backend, what a backend that does not run on the pool's threads books.
   std::vector<sched::Booking> bookings_;

@@ -110,7 +110,7 @@ void narrow_offers(plan::OfferTable& offers, Decisions decisions) {
     const auto& [backend, offer] = candidates[index];
     const auto overlaps = [&](ir::OpId op) -> bool { return is_decided[op]; };
     if (std::any_of(offer.ops.begin(), offer.ops.end(), overlaps)) continue;
-    if (!decisions.take(backend, offer)) continue;
+    if (offers.is_member(candidates[index]) || !decisions.take(backend, offer)) continue;
     kept[index] = true;
     for (const ir::OpId op : offer.ops) is_decided[op] = true;
   }
@@ -157,6 +157,7 @@ AdaptedPlan adapt(const SavedPlan& saved, const ir::Graph& graph, plan::BackendP
     cores ? --result.replaced : ++result.added;
     // Where steps overlap, their cores are part of the schedule, which is new.
     const bool keeps_cores = cores && result.plan.executor == Executor::kLinear &&
+                             !step.offer.is_region &&
                              result.backend_set.entries[step.backend].runs_on_pool();
     if (keeps_cores) step.core_count = std::clamp(*cores, 1, threads);
   }

@@ -57,6 +57,7 @@ Json write_step(const plan::Step& step, const std::vector<int>& file_operators) 
     written["operators"] = file_operators;
     written["nodes"] = step.offer.ops;
     written["algorithm"] = step.offer.algorithm;
+    if (step.offer.is_region) written["region"] = true;
   }
   written["first_core"] = step.first_core;
   written["cores"] = step.core_count;
@@ -89,6 +90,7 @@ void read_step(const Json& written, int version, SavedPlan& saved) {
   } else {
     step.offer.ops = indices_at(written, version == 1 ? "operators" : "nodes");
     step.offer.algorithm = written.at("algorithm").get<std::string>();
+    step.offer.is_region = written.value("region", false);
     if (version > 1) file_operators = indices_at(written, "operators");
   }
   saved.plan.steps.push_back(std::move(step));

@@ -33,6 +33,12 @@ void PlanList::add(Entry entry) {
   entries_.push_back(std::move(entry));
 }
 
+void PlanList::remove(const ir::Graph& graph) {
+  const std::string fingerprint = profile::fingerprint(graph);
+  std::erase_if(entries_,
+                [&](const Entry& entry) { return entry.saved.fingerprint == fingerprint; });
+}
+
 void PlanList::migrate(const ir::Graph& graph) {
   std::vector<const SavedPlan*> old_plans;
   std::string fingerprint;

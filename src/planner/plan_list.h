@@ -23,6 +23,9 @@ class PlanList {
   /// Takes the place of any plan of the same graph.
   void add(Entry entry);
 
+  /// Drops the plan of this very graph.
+  void remove(const ir::Graph& graph);
+  bool empty() const { return entries_.empty(); }
   /// Migrates the plan of version 1 that is for `graph`, or the likeliest. See migration.h.
   void migrate(const ir::Graph& graph);
 

@@ -113,16 +113,19 @@ struct Planner::State {
     if (warned.insert(text).second) warnings.push_back(text);
   }
 
-  /// Returns whether the cache has a plan of the graph that still holds in full. One that does not
-  /// is better tuned again than adapted.
-  bool take_cached(const ir::Graph& graph, const std::string& model, tune::TuneReport& report) {
-    const std::string fingerprint = profile::fingerprint(graph);
-    const std::string path = cached_plan_path(model, fingerprint, options);
+  /// Returns whether the cache has a plan of the subject that still holds in full. One that does
+  /// not is better tuned again than adapted.
+  bool take_cached(const tune::Subject& subject, const std::string& model,
+                   tune::TuneReport& report) {
+    const std::string path = cached_plan_path(model, profile::fingerprint(*subject.graph), options);
     std::error_code unreadable;
     if (!std::filesystem::exists(path, unreadable)) return false;
     try {
       for (SavedPlan& saved : read_plans(path, model)) {
-        if (saved.fingerprint != fingerprint) continue;
+        const bool is_fused = subject.fused != nullptr &&
+                              saved.fingerprint == profile::fingerprint(*subject.fused->graph);
+        const ir::Graph& graph = is_fused ? *subject.fused->graph : *subject.graph;
+        if (saved.fingerprint != profile::fingerprint(graph)) continue;
         const auto check = [&] {
           const plan::BackendSet opened = open_backends(saved, pool, options);
           refuse_any(mismatches(saved, opened, options));
@@ -180,17 +183,21 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
   std::set<std::string> seen;
   for (const tune::Subject& subject : subjects) {
     if (!seen.insert(profile::fingerprint(*subject.graph)).second) continue;
-    if (options.use_cached && (state_->kept.find(*subject.graph) != nullptr ||
-                               state_->take_cached(*subject.graph, options.model, report))) {
+    const bool is_known =
+        state_->kept.find(*subject.graph) != nullptr ||
+        (subject.fused != nullptr && state_->kept.find(*subject.fused->graph) != nullptr);
+    if (options.use_cached && (is_known || state_->take_cached(subject, options.model, report)))
       continue;
-    }
     wanting.push_back(subject);
   }
   report.from_cache = wanting.empty();
-  const auto keep = [&](SavedPlan saved) {
+  const auto keep = [&](const tune::Subject& subject, const ir::Graph& graph,
+                        const plan::BackendSet& backend_set, plan::Plan winner) {
+    SavedPlan saved = detach(graph, backend_set, std::move(winner));
     saved.scheduler = state_->options.scheduler;
     saved.tuned = true;
-    const std::string path = cached_plan_path(options.model, saved.fingerprint, state_->options);
+    const std::string path =
+        cached_plan_path(options.model, profile::fingerprint(*subject.graph), state_->options);
     if (!path.empty()) {
       tune::write_to_cache(
           path,
@@ -199,17 +206,14 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
           },
           report.warnings);
     }
+    if (subject.fused != nullptr)
+      state_->kept.remove(&graph == subject.graph ? *subject.fused->graph : *subject.graph);
     state_->kept.add({std::move(saved)});
   };
   if (!wanting.empty()) {
     const plan::BackendSet backend_set =
         plan::make_backend_set(state_->pool, state_->options, state_->installed);
-    tune::tune_subjects(
-        wanting, backend_set, state_->options, options,
-        [&](const ir::Graph& graph, plan::Plan winner) {
-          keep(detach(graph, backend_set, std::move(winner)));
-        },
-        report);
+    tune::tune_subjects(wanting, state_->pool, backend_set, state_->options, options, keep, report);
   }
   report.seconds = profile::microseconds_since(start) / 1e6;
   return report;
@@ -258,6 +262,10 @@ bool Planner::has_plan_for(const ir::Graph& graph) const {
   const PlanList::Entry* const entry = state_->kept.find(graph);
   return entry != nullptr && entry->saved.fingerprint == profile::fingerprint(graph);
 }
+
+bool Planner::has_plans() const { return !state_->kept.empty(); }
+
+void Planner::warn(const std::string& text) const { state_->warn(text); }
 
 std::vector<std::string> Planner::take_warnings() {
   const std::lock_guard lock(state_->mutex);

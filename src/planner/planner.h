@@ -49,6 +49,10 @@ class Planner {
   void migrate_plans(const ir::Graph& graph);
   /// Whether a tuned or loaded plan was made for this very graph, rewrites and all.
   bool has_plan_for(const ir::Graph& graph) const;
+  bool has_plans() const;
+
+  /// Adds to what `take_warnings` gives.
+  void warn(const std::string& text) const;
   /// Where loaded plans have fallen short since the last call. Each is given once.
   std::vector<std::string> take_warnings();
 

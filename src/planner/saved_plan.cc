@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "ir/rules.h"
+#include "plan/offer_table.h"
 #include "plan/pins.h"
 #include "plan/validation.h"
 #include "profile/identity.h"
@@ -14,19 +15,40 @@
 namespace triga::planner {
 namespace {
 
-bool is_plugin_path(const std::string& name) { return name.find('/') != std::string::npos; }
+/// Whether opening it loads code from a file that the name gives: a plug-in, a delegate, or an
+/// NPU's libraries.
+bool names_library(const std::string& name) {
+  return name.find_first_of("/=") != std::string::npos;
+}
 
 plan::BackendEntry open_saved_backend(const SavedPlan::Backend& saved, plan::BackendPool& pool,
                                       const plan::Options& options) {
-  if (!saved.name.empty() && !is_plugin_path(saved.name)) return pool.open(saved.name);
+  if (!saved.name.empty() && !names_library(saved.name)) return pool.open(saved.name);
   std::vector<std::string> names = options.backends;
   for (const plan::Pin& pin : options.pins) names.push_back(pin.backend);
   for (const std::string& name : names) {
-    if (!is_plugin_path(name)) continue;
+    if (!names_library(name)) continue;
     if (plan::BackendEntry entry = pool.open(name); entry.description.id == saved.id) return entry;
   }
-  fail(ErrorCode::kInvalidArgument, "it needs the plug-in {}: name its path among the backends",
-       saved.id);
+  fail(ErrorCode::kInvalidArgument, "it needs the {} {}: name its path among the backends",
+       saved.id.starts_with("litert:") ? "backend" : "plug-in", saved.id);
+}
+
+/// Of a region, the backend is not asked which operators it supports, since that compiles them.
+std::vector<backend::Offer> offers_like(const ir::Topology& topology, const backend::Backend& owner,
+                                        const plan::Step& step) {
+  const std::vector<ir::OpId>& ops = step.offer.ops;
+  if (step.offer.is_region != owner.describe().regions.has_value()) return {};
+  if (!step.offer.is_region) return owner.offer(topology, ops.back()).offers;
+
+  const auto has_state = [&](ir::OpId op) {
+    return plan::is_stateful(topology.graph(), topology.graph().ops[op]);
+  };
+  if (std::adjacent_find(ops.begin(), ops.end(), std::greater_equal()) != ops.end() ||
+      std::any_of(ops.begin(), ops.end(), has_state)) {
+    return {};
+  }
+  return {owner.offer_region(topology, ops, std::max(step.core_count, 1))};
 }
 
 backend::Offer offer_again(const ir::Topology& topology, const plan::Plan& plan,
@@ -40,7 +62,7 @@ backend::Offer offer_again(const ir::Topology& topology, const plan::Plan& plan,
   }
   if (is_control) return backend::make_offer(graph, {last}, "control");
   const backend::Backend& owner = *plan.backends[step.backend];
-  for (backend::Offer& offer : owner.offer(topology, last).offers) {
+  for (backend::Offer& offer : offers_like(topology, owner, step)) {
     if (offer.ops == step.offer.ops && offer.algorithm == step.offer.algorithm) {
       return std::move(offer);
     }
@@ -72,7 +94,7 @@ SavedPlan detach(const ir::Graph& graph, const plan::BackendSet& backend_set, pl
     if (new_indices[index] == plan::kHost) {
       const plan::BackendEntry& entry = backend_set.entries[index];
       new_indices[index] = static_cast<int>(saved.backends.size());
-      saved.backends.push_back({is_plugin_path(entry.name) ? "" : entry.name, entry.description.id,
+      saved.backends.push_back({names_library(entry.name) ? "" : entry.name, entry.description.id,
                                 entry.description.hardware});
     }
     index = new_indices[index];

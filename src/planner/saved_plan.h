@@ -23,7 +23,7 @@ GraphKey key_of(const ir::Graph& graph);
 /// A plan apart from its graph and its backends.
 struct SavedPlan {
   struct Backend {
-    /// Empty for a plug-in. Only the user names libraries to load, never a file.
+    /// Empty for a plug-in or a delegate. Only the user names libraries to load, never a file.
     std::string name;
     std::string id;
     std::string hardware;

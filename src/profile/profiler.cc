@@ -92,8 +92,12 @@ struct Profiler::KernelSetup {
   }
 };
 
-Profiler::Profiler(const ir::Graph& graph, int threads, WithThreads with_threads)
-    : graph_(graph), threads_(threads), with_threads_(std::move(with_threads)) {}
+Profiler::Profiler(const ir::Graph& graph, int threads, WithThreads with_threads,
+                   backend::WeightCache* weights)
+    : graph_(graph),
+      threads_(threads),
+      with_threads_(std::move(with_threads)),
+      weights_(weights != nullptr ? *weights : own_weights_) {}
 
 Profiler::Buffer Profiler::operand(const backend::Port& port) {
   std::weak_ptr<AlignedBuffer>& known = operands_[{port.tensor, port.layout}];

@@ -24,8 +24,10 @@ using Probe = std::function<double(int threads)>;
 /// graph. A kernel timed in a loop would find its weights cached, which flatters large ones.
 class Profiler {
  public:
-  /// `threads` are those of a whole run. The graph must outlive the profiler.
-  Profiler(const ir::Graph& graph, int threads, WithThreads with_threads);
+  /// `threads` are those of a whole run. The graph must outlive the profiler, and so must
+  /// `weights`, which lets others use what it prepares.
+  Profiler(const ir::Graph& graph, int threads, WithThreads with_threads,
+           backend::WeightCache* weights = nullptr);
 
   /// Throws what the backend throws while preparing.
   Probe kernel(const backend::Backend& backend, const backend::Offer& offer);
@@ -49,7 +51,8 @@ class Profiler {
   const ir::Graph& graph_;
   int threads_;
   WithThreads with_threads_;
-  backend::WeightCache weights_;
+  backend::WeightCache own_weights_;
+  backend::WeightCache& weights_;
   /// Read through to push weights out of each core's own caches.
   AlignedBuffer filler_;
   std::map<std::pair<ir::TensorId, ir::Layout>, std::weak_ptr<AlignedBuffer>> operands_;

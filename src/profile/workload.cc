@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <map>
 #include <variant>
 
 #include "ir/rules.h"
@@ -75,7 +75,7 @@ class OfferWriter {
       series_ += ' ';
       append_type(series_, graph_.tensors[output]);
       shapes_ += ir::to_string(graph_.tensors[output].shape);
-      written_.push_back(output);
+      written_.emplace(output, written_.size());
     }
     series_ += ") ";
     for (const int operand : ir::shape_operands(op)) {
@@ -87,11 +87,11 @@ class OfferWriter {
   }
 
   void write_input(ir::TensorId id) {
-    const auto inner = std::find(written_.begin(), written_.end(), id);
+    const auto inner = written_.find(id);
     if (id == ir::kNoTensor) {
       series_ += "none";
     } else if (inner != written_.end()) {
-      series_ += fmt::format("result{}", inner - written_.begin());
+      series_ += fmt::format("result{}", inner->second);
     } else {
       const int port = backend::input_index(offer_, id);
       series_ += port < 0 ? "const:" : fmt::format("input{}:", port);
@@ -105,7 +105,8 @@ class OfferWriter {
   const backend::Offer& offer_;
   std::string& series_;
   std::string& shapes_;
-  std::vector<ir::TensorId> written_;
+  /// With their numbers.
+  std::map<ir::TensorId, size_t> written_;
 };
 
 void append_operands(std::string& text, const ir::Graph& graph,
@@ -129,6 +130,12 @@ Workload kernel_workload(const backend::Description& backend, const ir::Graph& g
                     .algorithm = offer.algorithm,
                     .estimate_us = offer.estimate_us};
   OfferWriter(graph, offer, workload).write();
+  if (offer.is_region) {
+    // No two are alike enough to interpolate between, and in full they would swell the store.
+    workload.shapes =
+        fmt::format("{} operators {}", offer.ops.size(), digest(workload.series + workload.shapes));
+    workload.series = "region";
+  }
   return workload;
 }
 

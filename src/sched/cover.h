@@ -20,8 +20,9 @@ struct Cover {
   int uncovered = -1;
 };
 
-/// The cheapest tiles that hold each of `nodes` nodes once. `tiles` are sorted by their last node,
-/// and each costs far less than 10^12. Exact, in time linear in the sizes of the tiles.
+/// The cheapest tiles that hold each of `nodes` nodes once. A tile comes after all that end at one
+/// of its other nodes, and costs far less than 10^12. Exact, in time linear in the sizes of the
+/// tiles.
 Cover cheapest_cover(int nodes, std::span<const Tile> tiles);
 
 }  // namespace triga::sched

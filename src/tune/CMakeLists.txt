@@ -1,1 +1,1 @@
-triga_module(tune USES plan)
+triga_module(tune USES plan reference)

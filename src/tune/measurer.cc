@@ -44,7 +44,9 @@ class Survey {
     Batch batch;
     for (int index = offers_.first_at(op); index < offers_.first_at(op + 1); ++index) {
       const plan::Candidate& candidate = offers_.candidates()[index];
-      if (candidate.backend == plan::kHost || candidate.offer.view_offset) continue;
+      if (candidate.backend == plan::kHost || candidate.offer.view_offset ||
+          offers_.is_member(candidate))
+        continue;
       const plan::BackendEntry& entry = offers_.backend_set().entries[candidate.backend];
       Specimen specimen = specimen_of(plan::job_of(offers_, candidate), [&, &profiler = profiler_] {
         return profiler.kernel(*entry.backend, candidate.offer);
@@ -128,7 +130,7 @@ class Survey {
         offers_.backend_set().entries[all[index].backend].name == plan::kFallbackBackend;
     int best = index;
     for (int other = offers_.first_at(last); other < offers_.first_at(last + 1); ++other) {
-      if (all[other].offer.ops == all[index].offer.ops &&
+      if (all[other].offer.ops == all[index].offer.ops && !offers_.is_member(all[other]) &&
           (is_fallback || processor(other) == processor(index)) &&
           std::pair(all[other].offer.estimate_us, other) <
               std::pair(all[best].offer.estimate_us, best)) {

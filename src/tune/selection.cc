@@ -5,8 +5,10 @@
 
 #include "plan/names.h"
 #include "plan/placement.h"
+#include "plan/regions.h"
 #include "triga/error.h"
 #include "tune/race.h"
+#include "tune/region_survey.h"
 
 namespace triga::tune {
 namespace {
@@ -35,13 +37,18 @@ struct Entry {
 class PlanSelector {
  public:
   PlanSelector(const plan::OfferTable& offers, const profile::CostModel& costs,
-               const plan::Options& options, const Subject& subject, const profile::Budget& budget)
+               const plan::Options& options, const Subject& subject, RegionTester& tester,
+               RegionSurvey survey, const profile::Budget& budget)
       : backend_set_(offers.backend_set()),
         options_(options),
         subject_(subject),
+        tester_(tester),
+        survey_(std::move(survey)),
         budget_(budget),
         ranks_(plan::equal_ranks(backend_set_)),
-        prices_(offers, costs, options.threads) {}
+        prices_(offers, costs, options.threads) {
+    prices_.learn(tester.times());
+  }
 
   void enter_all() {
     if (options_.scheduler != Scheduler::kSearch) {
@@ -50,16 +57,22 @@ class PlanSelector {
       return;
     }
     enter_untuned();
-    enter("search", kSearched, search(prices_, ranks_, options_.threads));
+    enter("search", kSearched, search(prices_, survey_.best));
     const plan::Prices refined = must_overlap() ? prices_ : refine();
-    if (!must_overlap())
-      enter("search, refined", kSearched, search(refined, ranks_, options_.threads));
+    if (!must_overlap()) enter("search, refined", kSearched, search(refined, survey_.best));
     for (int backend = 0; backend < backend_set_.entries.size(); ++backend) {
-      if (backend_set_.entries[backend].role != plan::BackendEntry::Role::kCandidate) continue;
-      enter(backend_set_.entries[backend].description.id + " alone", kSingle,
-            search(refined, plan::ranks_favouring(backend_set_, backend), options_.threads));
+      const plan::BackendEntry& entry = backend_set_.entries[backend];
+      if (entry.role != plan::BackendEntry::Role::kCandidate || entry.takes_regions()) continue;
+      enter(entry.description.id + " alone", kSingle,
+            search(refined, survey_.fewest, plan::ranks_favouring(backend_set_, backend),
+                   options_.threads));
     }
-    if (options_.threads > 1) enter("one thread", kSingle, search(prices_, ranks_, 1));
+    if (!survey_.alternatives.empty())
+      enter("no regions", kSingle, search(refined, survey_.fewest));
+    for (const auto& [name, regions] : survey_.alternatives)
+      enter(name, kSingle, search(refined, regions));
+    if (options_.threads > 1 && survey_.fewest.empty())
+      enter("one thread", kSingle, search(prices_, {}, ranks_, 1));
     if (!options_.executor && plan::has_branches(prices_)) enter_overlapped();
   }
 
@@ -80,6 +93,7 @@ class PlanSelector {
       }
     }
     outcome.winner = std::move(entries_[winner].plan);
+    outcome.trial = std::move(entries_[winner].trial);
     return outcome;
   }
 
@@ -91,8 +105,16 @@ class PlanSelector {
     return budget_.spent() ? plan::Effort::kQuick : plan::Effort::kThorough;
   }
 
-  plan::Plan search(const plan::Prices& prices, const std::vector<int>& ranks, int threads) const {
-    plan::Plan plan = plan::search_plan(prices, {ranks, must_overlap(), threads}, effort());
+  plan::Plan search(const plan::Prices& prices, const plan::Regions& regions) const {
+    return search(prices, regions, ranks_, options_.threads);
+  }
+
+  plan::Plan search(const plan::Prices& prices, const plan::Regions& regions,
+                    const std::vector<int>& ranks, int threads) const {
+    plan::Plan plan = plan::search_plan(
+        prices,
+        {.ranks = ranks, .parallel = must_overlap(), .threads = threads, .regions = regions},
+        effort());
     plan.executor = options_.executor.value_or(Executor::kLinear);
     return plan;
   }
@@ -113,6 +135,11 @@ class PlanSelector {
   }
 
   void make_trial(Entry& entry) const {
+    for (const plan::Candidate& region : plan::regions_of(entry.plan)) {
+      const bool may_compile = !budget_.spent() || options_.scheduler != Scheduler::kSearch;
+      entry.failed =
+          entry.failed || !(may_compile || tester_.is_tested(region)) || !tester_.passes(region);
+    }
     if (entry.trial != nullptr || entry.failed || !subject_.make_trial) return;
     try {
       entry.trial = subject_.make_trial(entry.plan);
@@ -132,7 +159,7 @@ class PlanSelector {
     plan::Plan last = entries_.back().plan;
     for (int rival = 0; rival < kRivalPlans; ++rival) {
       exploring.surcharge(last, kSurcharge);
-      last = search(exploring, ranks_, options_.threads);
+      last = search(exploring, survey_.best);
       enter({}, kSearched, last);
     }
     std::vector<std::pair<Trial*, size_t>> trials;
@@ -213,6 +240,8 @@ class PlanSelector {
   const plan::BackendSet& backend_set_;
   const plan::Options& options_;
   const Subject& subject_;
+  RegionTester& tester_;
+  const RegionSurvey survey_;
   const profile::Budget& budget_;
   const std::vector<int> ranks_;
   plan::Prices prices_;
@@ -221,12 +250,16 @@ class PlanSelector {
 
 }  // namespace
 
-Selection select_plan(const plan::OfferTable& offers, const profile::CostModel& costs,
-                      const plan::Options& options, const Subject& subject,
+Selection select_plan(plan::OfferTable& offers, const profile::CostModel& costs,
+                      const plan::Options& options, const Subject& subject, RegionTester& tester,
                       const profile::Budget& budget,
                       const std::function<void(std::string_view, double)>& progress) {
-  PlanSelector selector(offers, costs, options, subject, budget);
+  // Compiling is most of what regions cost, and the race reuses it.
+  constexpr double kShareOfRegions = 0.65;
   progress("searching", 0);
+  RegionSurvey survey = survey_regions(offers, costs, options, tester,
+                                       profile::Budget(kShareOfRegions * budget.left_us()));
+  PlanSelector selector(offers, costs, options, subject, tester, std::move(survey), budget);
   selector.enter_all();
   return std::move(selector).decide([&](double done) { progress("racing", (1 + done) / 2); });
 }

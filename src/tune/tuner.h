@@ -25,11 +25,14 @@ KnownCosts load_known_costs(const plan::Options& options, std::vector<std::strin
 void write_to_cache(const std::string& path, const std::function<void()>& write,
                     std::vector<std::string>& warnings);
 
+/// Told a subject, which of its graphs has won, and that graph's plan over those backends.
+using Keep =
+    std::function<void(const Subject&, const ir::Graph&, const plan::BackendSet&, plan::Plan)>;
+
 /// Measures what the subjects need, then finds the plan of each and gives it to `keep`. Later
 /// subjects come first, since those are the ones that earlier ones call.
-void tune_subjects(std::span<const Subject> subjects, const plan::BackendSet& backend_set,
-                   const plan::Options& options, const TuneOptions& tuning,
-                   const std::function<void(const ir::Graph&, plan::Plan)>& keep,
-                   TuneReport& report);
+void tune_subjects(std::span<const Subject> subjects, plan::BackendPool& pool,
+                   const plan::BackendSet& backend_set, const plan::Options& options,
+                   const TuneOptions& tuning, const Keep& keep, TuneReport& report);
 
 }  // namespace triga::tune

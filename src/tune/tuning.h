@@ -28,6 +28,9 @@ struct Subject {
   /// Lowers a plan of `graph`, so that the best few can race. If it is empty, the prediction
   /// decides. A plan for which this or the trial throws is out of the race.
   std::function<std::unique_ptr<Trial>(const plan::Plan&)> make_trial;
+  /// The same graph with the rewrites that only `cpu` has kernels for, or null. It is planned over
+  /// the CPU's own backends, and the faster of the two gets the plan.
+  const Subject* fused = nullptr;
 };
 
 struct TuneOptions {
@@ -39,6 +42,11 @@ struct TuneOptions {
   /// Calls `body` with a group of `threads`, at most Options::threads, on the cores that runs will
   /// use and in their floating-point mode.
   std::function<void(int threads, const std::function<void(ThreadGroup&)>& body)> with_threads;
+  /// Where trials keep what they prepare, so that a region is compiled once. May be null.
+  backend::WeightCache* weights = nullptr;
+  /// Runs a plan of any graph once, always on the same made-up inputs, and gives its outputs. If it
+  /// is empty, the answers of regions are taken on trust.
+  std::function<std::vector<Bytes>(std::shared_ptr<const ir::Graph>, const plan::Plan&)> evaluate;
   /// Told the phase ("measuring", "searching", "racing") and the share of all work that is done.
   /// May be empty. If it throws, the tuning ends, and what was measured is kept.
   std::function<void(std::string_view phase, double done)> progress;

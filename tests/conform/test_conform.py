@@ -37,6 +37,19 @@ def test_a_sample_under_other_plans(shared, triga, flags):
     conform(shared, triga, [*models, shared / "cases"], flags)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--backends litert:cpu --scheduler priority",
+        "--backends openvino:cpu --scheduler priority",
+        "--backends cpu,litert:cpu,openvino:cpu --scheduler shuffle --seed 1 --executor parallel",
+    ],
+)
+def test_a_sample_on_vendors_runtimes(shared, triga, vendors, flags):
+    models = [path for pattern in SAMPLE for path in shared.glob(f"models/{pattern}")]
+    conform(shared, triga, models, flags)
+
+
 def test_the_operator_tests_of_the_onnx_standard(shared, triga):
     tool = [sys.executable, "-B", shared / "tools" / "conform_onnx.py", "--triga", triga]
     done = subprocess.run(tool, capture_output=True, text=True)

@@ -98,6 +98,8 @@ std::vector<Subject> subjects() {
   }
   all.push_back({"onednn", by_name("onednn"), is_ordinary_layer, !TRIGA_HAS_ONEDNN});
   all.push_back({"plugin", by_name(SIMULATED_NPU ":launch_us=0:copy_us=0"), is_float_convolution});
+  all.push_back({"plugin_regions", by_name(SIMULATED_NPU ":launch_us=0:copy_us=0:regions=1"),
+                 is_float_convolution});
   return all;
 }
 

@@ -8,9 +8,8 @@
 
 namespace triga::testing {
 
-/// A module as the root table of a file, with the same indices. Nothing is checked, so a test can
-/// break the module before, or the record after. Attributes that an operator's options table has
-/// no field for are left out. Tensor i's data, if any, is in a buffer of its own.
+/// format::record_of, with the custom operators that Triga knows by name too. A test can break the
+/// module before, or the record after. Tensor i's data, if any, is in a buffer of its own.
 format::Record model_record(const ir::Module& module,
                             format::Dialect dialect = format::Dialect::kTflite);
 

@@ -1,2 +1,2 @@
-triga_test(plugin USES backend_registry test_kernel_harness)
+triga_test(plugin USES backend_registry planner test_kernel_harness)
 triga_use_simulated_npu(plugin_test)

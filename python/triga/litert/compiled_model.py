@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from triga import _core
 from triga.errors import Error, InvalidArgumentError
 from triga.litert import tensor_buffer
 from triga.litert.options import CpuKernelMode, CpuOptions, GpuOptions, HardwareAccelerator, Options
@@ -38,6 +39,19 @@ class _Signature(NamedTuple):
     outputs: list[str]
 
 
+def _devices(accelerators: HardwareAccelerator) -> list[str]:
+    """The backends for those that this machine has. Warns of the others."""
+    names = {HardwareAccelerator.GPU: "litert:gpu", HardwareAccelerator.NPU: "litert:npu"}
+    wanted = [name for accelerator, name in names.items() if accelerators & accelerator]
+    found = []
+    for name, is_available, detail in _core.list_backends() if wanted else []:
+        if name in wanted and is_available:
+            found.append(name)
+        elif name in wanted:
+            warnings.warn(f"running without {name}: {detail}", RuntimeWarning, stacklevel=4)
+    return found
+
+
 class CompiledModel:
     """Made by `from_file` or `from_buffer`. `session` is there for tuning."""
 
@@ -47,13 +61,13 @@ class CompiledModel:
         if options is not None and hardware_accel is not None:
             raise InvalidArgumentError("give `options` or `hardware_accel`, not both")
         options = options or Options(hardware_accel or HardwareAccelerator.CPU)
-        if options.hardware_accelerators & ~HardwareAccelerator.CPU:
-            warnings.warn("Triga runs a CompiledModel on the CPU", RuntimeWarning, stacklevel=3)
         cpu = options.cpu_options
+        plain = cpu.kernel_mode == CpuKernelMode.REFERENCE
+        devices = _devices(options.hardware_accelerators)
         self._session: Session | None = Session(
             source,
             threads=max(cpu.num_threads, 1),
-            backends="reference" if cpu.kernel_mode == CpuKernelMode.REFERENCE else "",
+            backends=["reference" if plain else "cpu", *devices] if plain or devices else [],
         )
         model = self._session.model
         self._signatures = {

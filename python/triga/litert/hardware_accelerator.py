@@ -4,7 +4,7 @@ import enum
 
 
 class HardwareAccelerator(enum.IntFlag):
-    """Only CPU has an effect. To use a GPU, tune a triga.Session."""
+    """GPU and NPU make LiteRT's own accelerators candidates, beside the CPU."""
 
     CPU = 1
     GPU = 2

@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from triga.errors import Error, FileError, InvalidArgumentError
+from triga.litert.delegate import Delegate, load_delegate
 from triga.model import Model, StrPath
 from triga.session import Session
 from triga.tensors import Array, TensorInfo, dense, fits
 
-__all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
+__all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
 
 Details = dict[str, Any]
 
@@ -127,8 +128,10 @@ class Interpreter:
             raise InvalidArgumentError("give exactly one of `model_path` and `model_content`")
         if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
             raise InvalidArgumentError(f"num_threads must be an int from 1, not {num_threads!r}")
-        if experimental_delegates:
-            warnings.warn("Triga ignores LiteRT's delegates", RuntimeWarning, stacklevel=2)
+        delegates = [d.backend for d in experimental_delegates or [] if isinstance(d, Delegate)]
+        if len(delegates) < len(experimental_delegates or []):
+            advice = "Triga ignores delegates that are not from triga.litert's load_delegate"
+            warnings.warn(advice, RuntimeWarning, stacklevel=2)
         try:
             model = Model(source)
             self._output_count = len(model.outputs())
@@ -137,9 +140,8 @@ class Interpreter:
         except FileError as error:
             raise InvalidArgumentError(str(error)) from error
         plain = experimental_op_resolver_type.name == "BUILTIN_REF"
-        self.session = Session(
-            model, threads=num_threads or 1, backends="reference" if plain else ""
-        )
+        backends = ["reference" if plain else "cpu", *delegates] if plain or delegates else []
+        self.session = Session(model, threads=num_threads or 1, backends=backends)
         self._inputs = self.session.inputs()
         self._output_indices = [info.index for info in self.session.outputs()]
         # By tensor index. The session reads the inputs where they lie, and a run replaces the

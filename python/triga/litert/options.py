@@ -9,7 +9,7 @@ __all__ = ["CpuKernelMode", "CpuOptions", "GpuOptions", "HardwareAccelerator", "
 
 
 class GpuOptions(SimpleNamespace):
-    """Takes any option by keyword. They are for LiteRT's GPU kernels, so none has an effect."""
+    """Takes any option by keyword. None has an effect: the GPU computes in float32."""
 
 
 class Options:

@@ -14,27 +14,6 @@ using Status = int;
 using Handle = void*;
 using DevicePointer = uint64_t;
 
-/// A function of a library. The call throws on any status but success.
-template <typename Library, typename... Args>
-class Call {
- public:
-  Call(const SharedLibrary& library, const char* name)
-      : library_(library), name_(name), function_(library.get<Status(Args...)>(name)) {}
-
-  void operator()(Args... args) const {
-    if (const Status status = function_(args...); status != 0) {
-      Library::fail_with(library_, status, name_);
-    }
-  }
-  /// For destructors, and for callers that read the status themselves.
-  Status attempt(Args... args) const { return function_(args...); }
-
- private:
-  const SharedLibrary& library_;
-  const char* name_;
-  Status (*function_)(Args...);
-};
-
 /// The driver API, as of CUDA 11.4.
 struct Api {
   template <typename... Args>

@@ -287,6 +287,7 @@ std::optional<Combine> combine_of(OpKind kind) {
     case OpKind::kMinimum: return kCombineMinimum;
     case OpKind::kSquaredDifference: return kCombineSquaredDifference;
     case OpKind::kPrelu: return kCombinePrelu;
+    case OpKind::kPow: return kCombinePower;
     default: return std::nullopt;
   }
 }

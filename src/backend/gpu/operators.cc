@@ -47,14 +47,28 @@ Family family_of(ir::OpKind kind) {
     case kBroadcastTo:
     case kDepthToSpace:
     case kSpaceToDepth: return movement_recipes;
-    default: return combine_of(kind) ? pointwise_recipes : nullptr;
+    case kGather:
+    case kGatherNd:
+    case kEmbeddingLookup: return gather_recipes;
+    default:
+      if (logic_of(kind)) return logic_recipes;
+      return combine_of(kind) ? pointwise_recipes : nullptr;
   }
 }
 
-std::string refusal_of(const DeviceInfo& device, const ir::Tensor& tensor) {
+/// Whether the operator may hold integers and masks as well as floats.
+bool takes_masks(const ir::Graph& graph, const ir::Op& op) {
+  using enum ir::OpKind;
+  const bool is_view = (op.kind == kReshape || op.kind == kSqueeze || op.kind == kExpandDims) &&
+                       !graph.input(op).is_constant();
+  return is_view || family_of(op.kind) == logic_recipes || family_of(op.kind) == gather_recipes;
+}
+
+std::string refusal_of(const DeviceInfo& device, const ir::Tensor& tensor, bool may_be_mask) {
   const bool is_index = tensor.type == DataType::kInt32 || tensor.type == DataType::kInt64;
-  if (is_index && tensor.is_constant()) return {};
-  if (tensor.type != DataType::kFloat32) {
+  if (is_index && tensor.is_constant() && !may_be_mask) return {};
+  if (tensor.type != DataType::kFloat32 &&
+      !(may_be_mask && (is_index || tensor.type == DataType::kBool))) {
     return fmt::format("{} is not supported", name_of(tensor.type));
   }
   if (tensor.is_variable) return "variables stay in host memory";
@@ -79,7 +93,8 @@ std::string refusal_of(const Target& target, const ir::Op& op) {
   for (const std::vector<ir::TensorId>* tensors : {&op.inputs, &op.outputs}) {
     for (const ir::TensorId id : *tensors) {
       if (id == ir::kNoTensor) continue;
-      std::string reason = refusal_of(target.device, target.graph.tensors[id]);
+      std::string reason =
+          refusal_of(target.device, target.graph.tensors[id], takes_masks(target.graph, op));
       if (!reason.empty()) return reason;
     }
   }

@@ -25,5 +25,11 @@ Recipes pointwise_recipes(const Target& target, const Fusion& fusion);
 Recipes reduction_recipes(const Target& target, const Fusion& fusion);
 Recipes row_recipes(const Target& target, const Fusion& fusion);
 Recipes movement_recipes(const Target& target, const Fusion& fusion);
+Recipes logic_recipes(const Target& target, const Fusion& fusion);
+Recipes gather_recipes(const Target& target, const Fusion& fusion);
+
+std::optional<Logic> logic_of(ir::OpKind kind);
+/// Throws for a type that `logic` and `gather` lack.
+ElementType element_type_of(const ir::Tensor& tensor);
 
 }  // namespace triga::gpu

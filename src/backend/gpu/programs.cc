@@ -38,6 +38,14 @@ constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
 #include "embedded/direct.cl.inc"
     },
     {
+        "gather",
+#include "embedded/gather.cl.inc"
+    },
+    {
+        "logic",
+#include "embedded/logic.cl.inc"
+    },
+    {
         "pointwise",
 #include "embedded/pointwise.cl.inc"
     },

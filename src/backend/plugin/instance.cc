@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -11,16 +12,16 @@ namespace triga::plugin {
 namespace {
 
 const triga_plugin& checked(const triga_plugin& table) {
-  if (table.abi != TRIGA_PLUGIN_ABI) {
-    fail(ErrorCode::kUnsupported, "it was built for version {} of triga/plugin.h, not {}",
+  if (table.abi < 1 || table.abi > TRIGA_PLUGIN_ABI) {
+    fail(ErrorCode::kUnsupported, "it was built for version {} of triga/plugin.h, not 1 to {}",
          table.abi, TRIGA_PLUGIN_ABI);
   }
   const triga_plugin_device* device = table.device;
   const bool whole_device =
       !device || (device->allocate && device->free_buffer && device->open_queue &&
                   device->close_queue && device->upload && device->download && device->wait);
-  if (!table.open || !table.close || !table.offer || !table.prepare || !table.release ||
-      !table.launch || !whole_device) {
+  if (!table.open || !table.close || !table.offer || !table.release || !table.launch ||
+      !whole_device) {
     fail(ErrorCode::kInvalidArgument, "its table lacks a function");
   }
   return table;
@@ -117,6 +118,14 @@ Instance::Instance(const triga_plugin& table, const std::string& options)
   handle_.reset(handle);
   if (!info_.id || info_.id[0] == '\0' || !info_.hardware) {
     fail(ErrorCode::kInvalidArgument, "it must give an id and name its hardware");
+  }
+  // A table of version 1 ends before the functions for regions.
+  const bool has_regions = table.abi >= 2 && table.offer_region && table.prepare_region;
+  if (info_.takes_regions ? !has_regions : !table.prepare) {
+    fail(ErrorCode::kInvalidArgument, "its table lacks a function");
+  }
+  if (!std::isfinite(info_.region_us) || info_.region_us < 0) {
+    fail(ErrorCode::kInvalidArgument, "a region cannot cost {} us", info_.region_us);
   }
 }
 

@@ -1,5 +1,8 @@
 #include "backend/plugin/op_view.h"
 
+#include <algorithm>
+#include <map>
+
 #include <variant>
 
 #include "ir/parameters.h"
@@ -76,6 +79,28 @@ triga_plugin_tensor OpView::view_of(const ir::Tensor& tensor, Constants constant
           .zero_points = quantization.zero_points.data(),
           .quantized_axis = quantization.axis,
           .block_size = quantization.block_size};
+}
+
+RegionView::RegionView(const ir::Graph& graph, const backend::Offer& offer,
+                       OpView::Constants constants) {
+  std::map<ir::TensorId, int32_t> tensors;
+  const auto number_of = [&](ir::TensorId id) {
+    if (id == ir::kNoTensor || graph.tensors[id].is_constant()) return -1;
+    return tensors.emplace(id, tensors.size()).first->second;
+  };
+  const auto numbers_of = [&](const std::vector<ir::TensorId>& ids) {
+    std::vector<int32_t>& numbers = numbers_.emplace_back(ids.size());
+    std::transform(ids.begin(), ids.end(), numbers.begin(), number_of);
+    return numbers.data();
+  };
+  for (const backend::Port& port : offer.inputs) number_of(port.tensor);
+  for (const backend::Port& port : offer.outputs) number_of(port.tensor);
+  for (const ir::OpId id : offer.ops) {
+    const ir::Op& op = graph.ops[id];
+    nodes_.push_back({ops_.emplace_back(graph, op, constants).get(), numbers_of(op.inputs),
+                      numbers_of(op.outputs)});
+  }
+  view_ = {nodes_.size(), nodes_.data(), offer.inputs.size(), offer.outputs.size(), tensors.size()};
 }
 
 }  // namespace triga::plugin

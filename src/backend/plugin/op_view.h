@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/offer.h"
 #include "ir/graph.h"
 #include "triga/plugin.h"
 
@@ -28,6 +29,20 @@ class OpView {
   std::vector<triga_plugin_tensor> inputs_, outputs_;
   std::vector<triga_plugin_attribute> attributes_;
   triga_plugin_op view_{};
+};
+
+/// Likewise for the operators of an offer, as a region.
+class RegionView {
+ public:
+  RegionView(const ir::Graph& graph, const backend::Offer& offer, OpView::Constants constants);
+
+  const triga_plugin_region* get() const { return &view_; }
+
+ private:
+  std::deque<OpView> ops_;
+  std::deque<std::vector<int32_t>> numbers_;
+  std::vector<triga_plugin_node> nodes_;
+  triga_plugin_region view_{};
 };
 
 }  // namespace triga::plugin

@@ -7,8 +7,10 @@
 
 #include "backend/plugin/instance.h"
 #include "backend/plugin/op_view.h"
+#include "backend/region.h"
 #include "base/error.h"
 #include "base/shared_library.h"
+#include "ir/rules.h"
 
 namespace triga::plugin {
 namespace {
@@ -53,6 +55,62 @@ class PluginKernel final : public backend::Kernel {
   std::vector<int> ports_;
 };
 
+class RegionKernel final : public backend::Kernel {
+ public:
+  RegionKernel(std::shared_ptr<const Instance> instance, const ir::Graph& graph,
+               const backend::Offer& offer, backend::WeightCache& weights)
+      : instance_(std::move(instance)) {
+    const backend::RegionKey key(backend::graph_of(graph, offer));
+    const std::string variant = fmt::format("plug-in {} {}", instance_->handle(), key.structure);
+    handle_ = weights.get<std::shared_ptr<void>>(key.constants, variant, [&] {
+      const RegionView view(graph, offer, OpView::Constants::kAll);
+      void* handle = nullptr;
+      instance_->check(instance_->table().prepare_region(instance_->handle(), view.get(), &handle),
+                       "compile a region");
+      return std::shared_ptr<void>(
+          handle, [owner = instance_](void* kernel) { owner->table().release(kernel); });
+    });
+  }
+
+  void run(const backend::Launch& launch) const override {
+    // A region has any number of ports, so their addresses are passed as they lie.
+    static_assert(sizeof(backend::Address) == sizeof(triga_plugin_address) &&
+                  offsetof(backend::Address, offset) == offsetof(triga_plugin_address, offset));
+    const triga_plugin_launch call{
+        reinterpret_cast<const triga_plugin_address*>(launch.inputs.data()),
+        reinterpret_cast<const triga_plugin_address*>(launch.outputs.data()),
+        address_for_plugin(launch.shared_scratch),
+        launch.stream ? queue_of(*launch.stream) : nullptr};
+    instance_->check(instance_->table().launch(handle_->get(), &call), "launch a region");
+  }
+
+ private:
+  std::shared_ptr<const Instance> instance_;
+  std::shared_ptr<const std::shared_ptr<void>> handle_;
+};
+
+/// Fills in what the plug-in has answered. Throws its reason, or if the answer makes no sense.
+backend::Offer with_terms(const ir::Graph& graph, backend::Offer offer, triga_plugin_status refusal,
+                          const triga_plugin_offer& terms) {
+  if (refusal != nullptr)
+    fail(ErrorCode::kUnsupported, "{}", *refusal ? refusal : "the plug-in gives no reason");
+  if (terms.layout < TRIGA_LAYOUT_NHWC || terms.layout > TRIGA_LAYOUT_NCHW16C ||
+      !std::isfinite(terms.estimate_us) || terms.estimate_us < 0) {
+    fail(ErrorCode::kUnsupported, "the plug-in's offer is invalid: layout {}, {} us", terms.layout,
+         terms.estimate_us);
+  }
+  const auto layout = static_cast<ir::Layout>(terms.layout);
+  offer.algorithm += name_of(layout);
+  for (std::vector<backend::Port>* ports : {&offer.inputs, &offer.outputs}) {
+    for (backend::Port& port : *ports) {
+      if (graph.tensors[port.tensor].shape.rank() == 4) port.layout = layout;
+    }
+  }
+  offer.estimate_us = terms.estimate_us;
+  offer.shared_scratch = terms.scratch_bytes;
+  return offer;
+}
+
 /// What keeps an operator from being put to a plug-in at all; null if nothing does.
 const char* obstacle(const ir::Graph& graph, const ir::Op& op) {
   if (op.inputs.size() + op.outputs.size() > kMostOperands) return "it has over 64 operands";
@@ -71,42 +129,89 @@ class PluginBackend final : public backend::Backend {
   backend::Description describe() const override {
     const triga_plugin_info& info = instance_->info();
     // Without a queue, a kernel keeps the thread that launched it.
-    return {info.id, info.hardware, info.uses_cpu_cores != 0 || !device_};
+    backend::Description description{info.id, info.hardware, info.uses_cpu_cores != 0 || !device_};
+    if (info.takes_regions) description.regions = backend::RegionPrices{info.region_us};
+    return description;
   }
 
   backend::Offers offer(const ir::Topology& topology, ir::OpId id) const override {
-    const ir::Graph& graph = topology.graph();
-    if (const char* refusal = obstacle(graph, graph.ops[id])) return {.refusal = refusal};
-    const OpView view(graph, graph.ops[id], OpView::Constants::kIntegersOnly);
-    triga_plugin_offer terms{};
-    if (const char* refusal = instance_->table().offer(instance_->handle(), view.get(), &terms)) {
-      return {.refusal = *refusal ? refusal : "the plug-in gives no reason"};
+    try {
+      backend::Offer alone = offer_alone(topology.graph(), id);
+      if (!instance_->info().takes_regions) return {{std::move(alone)}};
+      backend::Offers members;
+      add_members(topology, {id}, members.offers);
+      return members;
+    } catch (const Error& error) {
+      return {.refusal = error.what()};
     }
-    if (terms.layout < TRIGA_LAYOUT_NHWC || terms.layout > TRIGA_LAYOUT_NCHW16C ||
-        !std::isfinite(terms.estimate_us) || terms.estimate_us < 0) {
-      return {.refusal = fmt::format("the plug-in's offer is invalid: layout {}, {} us",
-                                     terms.layout, terms.estimate_us)};
-    }
-    const auto layout = static_cast<ir::Layout>(terms.layout);
-    backend::Offer offer = backend::make_offer(graph, {id}, std::string(name_of(layout)));
-    for (std::vector<backend::Port>* ports : {&offer.inputs, &offer.outputs}) {
-      for (backend::Port& port : *ports) {
-        if (graph.tensors[port.tensor].shape.rank() == 4) port.layout = layout;
-      }
-    }
-    offer.estimate_us = terms.estimate_us;
-    offer.shared_scratch = terms.scratch_bytes;
-    return {{std::move(offer)}};
+  }
+
+  backend::Offer offer_region(const ir::Topology& topology, std::vector<ir::OpId> ops,
+                              int /*threads*/) const override {
+    return offer_together(topology.graph(),
+                          backend::make_region(topology, std::move(ops), kRegionPrefix));
   }
 
   std::unique_ptr<backend::Kernel> prepare(const ir::Graph& graph, const backend::Offer& offer,
-                                           backend::WeightCache&) const override {
+                                           backend::WeightCache& weights) const override {
+    if (instance_->info().takes_regions)
+      return std::make_unique<RegionKernel>(instance_, graph, offer, weights);
     return std::make_unique<PluginKernel>(instance_, graph, offer);
   }
 
   backend::Device* device() const override { return device_.get(); }
 
  private:
+  backend::Offer offer_alone(const ir::Graph& graph, ir::OpId id) const {
+    if (const char* refusal = obstacle(graph, graph.ops[id]))
+      fail(ErrorCode::kUnsupported, "{}", refusal);
+    const OpView view(graph, graph.ops[id], OpView::Constants::kIntegersOnly);
+    triga_plugin_offer terms{};
+    const triga_plugin_status refusal =
+        instance_->table().offer(instance_->handle(), view.get(), &terms);
+    return with_terms(graph, backend::make_offer(graph, {id}, ""), refusal, terms);
+  }
+
+  backend::Offer offer_together(const ir::Graph& graph, backend::Offer offer) const {
+    const RegionView view(graph, offer, OpView::Constants::kIntegersOnly);
+    triga_plugin_offer terms{};
+    const triga_plugin_status refusal =
+        instance_->table().offer_region(instance_->handle(), view.get(), &terms);
+    return with_terms(graph, std::move(offer), refusal, terms);
+  }
+
+  /// Adds what `ops`, which the plug-in supports, add to a region, and the same for each longer
+  /// chain that ends in them.
+  void add_members(const ir::Topology& topology, const std::vector<ir::OpId>& ops,
+                   std::vector<backend::Offer>& members) const {
+    // A convolution, a residual and an activation.
+    constexpr size_t kLongestChain = 3;
+    const ir::Graph& graph = topology.graph();
+    backend::Offer member = offer_together(graph, backend::make_offer(graph, ops, kRegionPrefix));
+    member.estimate_us = std::max(member.estimate_us - instance_->info().region_us, 0.0);
+    members.push_back(std::move(member));
+
+    for (const backend::Port& port : backend::make_offer(graph, {ops.front()}, "").inputs) {
+      const ir::OpId writer = topology.producer(port.tensor);
+      if (ops.size() == kLongestChain || writer == ir::kNoOp ||
+          graph.ops[writer].outputs.size() > 1 ||
+          topology.sole_consumer(port.tensor) != ops.front() ||
+          ir::is_control(graph.ops[writer].kind)) {
+        continue;
+      }
+      std::vector<ir::OpId> longer = {writer};
+      longer.insert(longer.end(), ops.begin(), ops.end());
+      try {
+        offer_alone(graph, writer);
+        add_members(topology, longer, members);
+      } catch (const Error&) {
+        // The chain ends here.
+      }
+    }
+  }
+
+  static constexpr const char* kRegionPrefix = "region_";
+
   std::shared_ptr<const Instance> instance_;
   std::unique_ptr<backend::Device> device_;
 };
@@ -120,16 +225,17 @@ std::unique_ptr<backend::Backend> make_backend(const triga_plugin& table,
 
 std::unique_ptr<backend::Backend> load_backend(const std::string& path,
                                                const std::string& options) {
-  return with_context([&] { return "plug-in " + path; },
-                      [&] {
-                        const auto entry = SharedLibrary({path}).get<decltype(triga_plugin_entry)>(
-                            "triga_plugin_entry");
-                        const triga_plugin* table = entry(TRIGA_PLUGIN_ABI);
-                        if (table == nullptr)
-                          fail(ErrorCode::kUnsupported,
-                               "it does not speak version {} of triga/plugin.h", TRIGA_PLUGIN_ABI);
-                        return make_backend(*table, options);
-                      });
+  const auto open = [&] {
+    const auto entry =
+        SharedLibrary({path}).get<decltype(triga_plugin_entry)>("triga_plugin_entry");
+    // An old plug-in may know of no version but its own.
+    for (uint32_t abi = TRIGA_PLUGIN_ABI; abi > 0; --abi) {
+      if (const triga_plugin* table = entry(abi)) return make_backend(*table, options);
+    }
+    fail(ErrorCode::kUnsupported, "it speaks no version of triga/plugin.h up to {}",
+         TRIGA_PLUGIN_ABI);
+  };
+  return with_context([&] { return "plug-in " + path; }, open);
 }
 
 }  // namespace triga::plugin

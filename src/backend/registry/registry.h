@@ -11,8 +11,11 @@
 namespace triga::backend {
 
 /// The ids of the built-in backends, "cpu" first and "reference" last, whether or not they can be
-/// opened on this machine.
+/// opened on this machine. A vendor's runtime has one for each kind of device: "litert:gpu".
 std::vector<std::string> builtin_ids();
+
+/// See triga::set_library_path.
+void set_library_path(std::string_view id, std::string path);
 
 /// How many devices a built-in backend has; 0 for one that never has any. Throws as open_backend
 /// does.

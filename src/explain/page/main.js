@@ -24,6 +24,7 @@ function titleOf(step) {
   }
   const isRepeated = step.types.length > 1 && new Set(step.types).size === 1;
   if (isRepeated) return `${step.types.length} × ${step.types[0]}`;
+  if (step.types.length > 20) return `${step.types.length} operators`;
   return step.types.join(" + ") || step.algorithm;
 }
 

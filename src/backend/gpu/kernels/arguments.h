@@ -45,7 +45,24 @@ enum Combine {
   kCombineMaximum,
   kCombineMinimum,
   kCombineSquaredDifference,
-  kCombinePrelu
+  kCombinePrelu,
+  kCombinePower
+};
+
+enum ElementType { kElementFloat, kElementInt, kElementBool };
+
+enum Logic {
+  kLogicCast,
+  kLogicSelect,
+  kLogicAnd,
+  kLogicOr,
+  kLogicNot,
+  kLogicEqual,
+  kLogicNotEqual,
+  kLogicLess,
+  kLogicLessEqual,
+  kLogicGreater,
+  kLogicGreaterEqual
 };
 
 enum RowMode { kRowSoftmax, kRowLogSoftmax, kRowNormalize };
@@ -124,6 +141,22 @@ struct CopyArguments {
   int low[kMaxAxes], high[kMaxAxes];
   int source_start, target_start;
   float fill;
+};
+
+/// Three operands, which broadcast over the output's axes, innermost first.
+struct LogicArguments {
+  int items, rank;
+  int extent[kMaxAxes], strides[3][kMaxAxes];
+  int types[3], output_type;
+  int logic;
+};
+
+/// The output is [outer, lookups, inner]. Each lookup has `depth` indices into the table's axes.
+struct GatherArguments {
+  int items, lookups, inner, outer_step;
+  int depth, index_words;
+  int extent[kMaxAxes], stride[kMaxAxes];
+  int type;
 };
 
 /// [outer, length, inner] -> [outer, parts, inner], with `lanes` work items to each result.

@@ -41,8 +41,9 @@ KERNEL pointwise(INPUT(first), INPUT(second), TAIL_BUFFERS, const struct Pointwi
 
   float4 value = load_operand(first + first_offset + first_line, p.walk.first[0], index, count);
   if (p.combine != kCombineFirst) {
-    value = combine4(p.combine, value,
-                     load_operand(second + second_offset + second_line, p.walk.second[0], index, count));
+    const float4 other =
+        load_operand(second + second_offset + second_line, p.walk.second[0], index, count);
+    value = p.combine == kCombinePower ? EACH2(pow, value, other) : combine4(p.combine, value, other);
   }
   const struct Tail tail = TAIL;
   value = bend(p.epilogue.curve, complete(value, p.epilogue, tail, at, index, count));
