@@ -8,6 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "triga/precision.h"
+#include "triga/tensor.h"
+
 namespace triga {
 
 enum class Scheduler {
@@ -70,6 +73,8 @@ struct SessionOptions {
   /// Runs of a higher priority take cores and devices from those of a lower one, across all
   /// sessions of the process. Among equals the earlier deadline goes first, and the rest share.
   int priority = 0;
+  /// For all layers, with no check of the error. TuneOptions::samples chooses layer by layer.
+  Precision precision = Precision::kDefault;
 };
 
 struct RunOptions {
@@ -87,6 +92,12 @@ struct TuneOptions {
   /// Told the phase and the share of the work that is done. If it throws, the tuning ends, and
   /// what was measured is kept.
   std::function<void(std::string_view phase, double done)> progress;
+  /// Typical inputs, at least four: for each sample, a tensor for each input, in the session's
+  /// current shape and format. With them, tuning also chooses each layer's arithmetic.
+  std::vector<std::vector<TensorView>> samples = {};
+  /// The most that it may cost: each output's root-mean-square error on the samples, as a share of
+  /// its root mean square in the default arithmetic.
+  double max_error = 0.01;
 };
 
 }  // namespace triga

@@ -35,6 +35,8 @@ struct TuneResult {
   double seconds = 0;
   /// A damaged store that was set aside, a cache that cannot be written.
   std::vector<std::string> warnings;
+  /// Set after tuning on samples.
+  std::optional<PrecisionResult> precision;
 };
 
 enum class ExplainFormat { kText, kJson, kDot, kHtml };

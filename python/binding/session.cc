@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -265,21 +266,40 @@ void set_format(SharedSession& self, const std::string& signature, bool channels
 }
 
 nb::tuple tune(SharedSession& self, const std::string& signature, const Arrays& inputs,
-               double budget, bool use_cached, const nb::object& progress) {
-  const TuneOptions options{budget, use_cached, [&](std::string_view phase, double done) {
-                              const Locked locked;
-                              handle_signals();
-                              if (progress.is_none()) return;
-                              call_function(progress, nb::make_tuple(to_text(phase), done));
-                            }};
-  const TuneResult result =
-      self.with(signature, inputs, [&](Session& session) { return session.tune(options); });
+               double budget, bool use_cached, const nb::object& progress,
+               const std::vector<std::vector<InputArray>>& samples, double max_error) {
+  TuneOptions options{budget, use_cached, [&](std::string_view phase, double done) {
+                        const Locked locked;
+                        handle_signals();
+                        if (progress.is_none()) return;
+                        call_function(progress, nb::make_tuple(to_text(phase), done));
+                      }};
+  options.max_error = max_error;
+  std::deque<Dims> shapes;
+  const TuneResult result = self.with(signature, inputs, [&](Session& session) {
+    // The caller has checked the arrays' number and types.
+    for (const std::vector<InputArray>& sample : samples) {
+      std::vector<TensorView>& views = options.samples.emplace_back();
+      for (const InputArray& array : sample) {
+        views.push_back({session.input_info(views.size()).type,
+                         shapes.emplace_back(shape_of(array)), array.data(), array.nbytes()});
+      }
+    }
+    return session.tune(options);
+  });
   nb::list contenders;
   for (const TuneResult::Contender& plan : result.contenders) {
     contenders.append(
         nb::make_tuple(to_text(plan.name), plan.predicted_ms, plan.measured_ms, plan.chosen));
   }
-  return nb::make_tuple(contenders, result.from_cache, result.seconds, to_texts(result.warnings));
+  nb::object precision = nb::none();
+  if (const std::optional<PrecisionResult>& traded = result.precision) {
+    precision = nb::make_tuple(traded->gain, traded->error, to_text(traded->output),
+                               traded->samples, traded->held_out, traded->changed_classes,
+                               traded->layers, traded->narrowed_layers);
+  }
+  return nb::make_tuple(contenders, result.from_cache, result.seconds, to_texts(result.warnings),
+                        precision);
 }
 
 nb::str explain(SharedSession& self, const std::string& signature, ExplainFormat format,
@@ -318,6 +338,13 @@ void bind_options(nb::module_& module) {
       .value("linear", Executor::kLinear)
       .value("dataflow", Executor::kDataflow)
       .value("parallel", Executor::kParallel);
+  nb::enum_<Precision>(module, "Precision")
+      .value("default", Precision::kDefault)
+      .value("exact", Precision::kExact)
+      .value("bfloat16", Precision::kBFloat16)
+      .value("float16", Precision::kFloat16)
+      .value("int16", Precision::kInt16)
+      .value("int8", Precision::kInt8);
   nb::enum_<ExplainFormat>(module, "ExplainFormat")
       .value("text", ExplainFormat::kText)
       .value("json", ExplainFormat::kJson)
@@ -336,6 +363,7 @@ void bind_options(nb::module_& module) {
       .def_rw("threads", &SessionOptions::threads)
       .def_rw("strict_plan", &SessionOptions::strict_plan)
       .def_rw("priority", &SessionOptions::priority)
+      .def_rw("precision", &SessionOptions::precision)
       .def_rw("cpus", &SessionOptions::cpus)
       .def("set_spin", [](SessionOptions& options, int64_t microseconds) {
         options.spin = std::chrono::microseconds(microseconds);
@@ -363,7 +391,8 @@ void bind_session(nb::module_& module) {
       .def("cancel", &SharedSession::cancel)
       .def("reset_state", forward(&Session::reset_state))
       .def("release_memory", forward(&Session::release_memory))
-      .def("tune", tune, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("tune", tune, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg())
       .def("save_plan", forward(&Session::save_plan))
       .def("explain", explain)
       .def("verify", verify)

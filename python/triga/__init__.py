@@ -30,7 +30,7 @@ from triga.metadata import Metadata, TensorMetadata
 from triga.model import Model
 from triga.options import Options
 from triga.parts import Part, Partition, Pipeline, partition
-from triga.session import Contender, Session, TuneResult
+from triga.session import Contender, PrecisionResult, Session, TuneResult
 from triga.tensors import TensorInfo
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "Part",
     "Partition",
     "Pipeline",
+    "PrecisionResult",
     "Session",
     "TensorInfo",
     "TensorMetadata",

@@ -47,6 +47,14 @@ class Executor(enum.Enum):
     dataflow = 1
     parallel = 2
 
+class Precision(enum.Enum):
+    default = 0
+    exact = 1
+    bfloat16 = 2
+    float16 = 3
+    int16 = 4
+    int8 = 5
+
 class ExplainFormat(enum.Enum):
     text = 0
     json = 1
@@ -66,6 +74,7 @@ class SessionOptions:
     cpus: list[int]
     strict_plan: bool
     priority: int
+    precision: Precision
     def set_spin(self, microseconds: int, /) -> None: ...
 
 class Buffer:
@@ -103,8 +112,10 @@ class Session:
         budget: float,
         use_cached: bool,
         progress: Callable[[str, float], object] | None,
+        samples: Sequence[Sequence[Array]],
+        max_error: float,
         /,
-    ) -> tuple[list[tuple[str, float, float, bool]], bool, float, list[str]]: ...
+    ) -> tuple[list[tuple[str, float, float, bool]], bool, float, list[str], Any]: ...
     def save_plan(self, signature: str, path: str, /) -> None: ...
     def explain(self, signature: str, format: ExplainFormat, seconds: float, /) -> str: ...
     def verify(self, signature: str, inputs: Sequence[Array | None], /) -> str | None: ...

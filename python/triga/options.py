@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     strict_plan: bool
     profile: StrPath | None
     priority: int
+    precision: Literal["default", "exact", "bfloat16", "float16", "int16", "int8"] | None
 
 
 def choose(kind: type[_Enum], name: str) -> _Enum:
@@ -56,4 +57,5 @@ def to_native(options: Options) -> _core.SessionOptions:
     native.profile_file = os.fspath(options.get("profile") or "")
     native.strict_plan = options.get("strict_plan", False)
     native.priority = options.get("priority", 0)
+    native.precision = choose(_core.Precision, options.get("precision") or "default")
     return native

@@ -6,7 +6,7 @@ import contextlib
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -30,10 +30,30 @@ class Contender(NamedTuple):
     chosen: bool
 
 
-class TuneResult(NamedTuple):
+class PrecisionResult(NamedTuple):
+    """What tuning on samples has traded."""
+
+    gain: float
+    error: float
+    """The largest of any output, on the samples that were held out of the choice."""
+    output: str
+    samples: int
+    held_out: int
+    changed_classes: int | None
+    layers: int
+    narrowed_layers: int
+
+
+class _Race(NamedTuple):
     contenders: list[Contender]
     from_cache: bool
     seconds: float
+
+
+class TuneResult(_Race):
+    """A tuple of three. `precision` is set beside those, after tuning on samples."""
+
+    precision: PrecisionResult | None = None
 
 
 class Session:
@@ -159,20 +179,34 @@ class Session:
         budget: float = 10,
         use_cached: bool = True,
         progress: Callable[[str, float], object] | None = None,
+        samples: Iterable[Inputs] | None = None,
+        max_error: float = 0.01,
     ) -> TuneResult:
         """Measures for about `budget` seconds, and adopts and caches the fastest plan.
 
         It is for the shapes of `inputs`, or else the current ones. `progress` is told the phase
         and the share of the work done, and must not use the session.
+
+        With `samples`, which are four or more typical inputs, it also chooses each layer's
+        arithmetic. Each output's root-mean-square error on them stays within `max_error`, as a
+        share of its size. That plan is not cached: keep it with `save_plan`.
         """
-        arrays = [] if inputs is None else self._arrange(self._signature, inputs)
-        contenders, from_cache, seconds, notes = self._native.tune(
-            self._signature, arrays, budget, use_cached, progress
+        infos = self._ports[self._signature].inputs
+        given = [] if samples is None else [arrange(sample, infos) for sample in samples]
+        if samples is not None and not given:
+            raise InvalidArgumentError("tuning needs at least 4 samples, and has 0")
+        arrays: Sequence[Array | None] = given[0] if given else []
+        if inputs is not None:
+            arrays = self._arrange(self._signature, inputs)
+        contenders, from_cache, seconds, notes, traded = self._native.tune(
+            self._signature, arrays, budget, use_cached, progress, given, max_error
         )
         self._has_own_plan = True
         for note in notes:
             warnings.warn(note, RuntimeWarning, stacklevel=2)
-        return TuneResult([Contender(*fields) for fields in contenders], from_cache, seconds)
+        result = TuneResult([Contender(*fields) for fields in contenders], from_cache, seconds)
+        result.precision = PrecisionResult(*traded) if traded else None
+        return result
 
     def save_plan(self, path: StrPath) -> None:
         """Writes the current plan, for the `plan` option."""

@@ -51,7 +51,8 @@ plan::Options planning_options(const ModelCore& model, const SessionOptions& opt
                          .threads = threads,
                          .pins = pins_of(options),
                          .profile = options.profile_file,
-                         .strict = options.strict_plan};
+                         .strict = options.strict_plan,
+                         .precision = options.precision};
   if (options.strict_plan && options.plan_file.empty()) {
     fail(ErrorCode::kInvalidArgument, "a strict plan was asked for, and no plan file is given");
   }
@@ -105,6 +106,7 @@ Compiler::Compiler(const ModelCore& model, const SessionOptions& options, const 
     : model_(model),
       cores_(cores),
       seed_(options.seed),
+      precision_(options.precision),
       planner_(
           planning, [&model](std::string_view name) { return model.open_backend(name); },
           backend::builtin_ids()),
@@ -126,6 +128,7 @@ ir::Graph Compiler::fit(const ir::Graph& graph, std::span<const Argument> inputs
 ir::Graph Compiler::rewritten(ir::Graph graph, Rewriter::Extent extent) const {
   const DenormalScope denormals;
   rewriter_.rewrite(graph, extent);
+  planner_.set_precisions(graph);
   return graph;
 }
 
@@ -136,7 +139,7 @@ ir::Graph Compiler::specialize(const ir::Graph& graph, std::span<const Argument>
   if (!planner_.has_plans()) return rewritten(std::move(fitted), rewriter_.extent());
 
   // A plan holds in full only under the rewrites that it was made with.
-  if (planner_.has_plan_for(fitted)) return fitted;
+  if (planner_.has_plan_for(fitted)) return rewritten(std::move(fitted), kAsInTheFile);
   ir::Graph usual = rewritten(fitted, rewriter_.extent());
   if (planner_.has_plan_for(usual) || rewriter_.extent() == kExact) return usual;
   for (const Rewriter::Extent extent : {kCanonical, kFused}) {

@@ -25,6 +25,7 @@ class Compiler final : public exec::Compiler {
   Compiler(const ModelCore& model, const SessionOptions& options, const Cores& cores);
 
   const ir::Module& module() const { return rewriter_.module(); }
+  Precision precision() const { return precision_; }
   Rewriter& rewriter() { return rewriter_; }
   planner::Planner& planner() { return planner_; }
 
@@ -54,6 +55,7 @@ class Compiler final : public exec::Compiler {
   const ModelCore& model_;
   const Cores& cores_;
   uint64_t seed_;
+  Precision precision_;
   planner::Planner planner_;
   Rewriter rewriter_;
   bool has_compiled_ = false;

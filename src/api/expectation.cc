@@ -33,6 +33,18 @@ constexpr double kHalfEpsilon = 0x1p-10;
 constexpr double kBFloat16Epsilon = 0x1p-7;
 constexpr double kLongestHalfSum = 32;
 
+/// What a narrower arithmetic may add to a product's result, as a share of the largest sum of the
+/// terms' magnitudes. Each is several times the most that random layers show.
+double narrow_share(Precision precision) {
+  switch (precision) {
+    case Precision::kInt8: return 0x1p-6;
+    case Precision::kBFloat16:
+    case Precision::kFloat16: return 0x1p-7;
+    case Precision::kInt16: return 0x1p-8;
+    default: return 0;
+  }
+}
+
 /// The type of a tensor's numbers, of which a complex element has two.
 DataType part_type(DataType type) {
   if (type == DataType::kComplex64) return DataType::kFloat32;
@@ -159,8 +171,11 @@ Expectation::Margins Expectation::product_margins(const ir::Op& op) const {
   double depth = ir::work_of(graph_, op).macs / static_cast<double>(results.size());
   if (half_precision_) depth = std::min(depth, kLongestHalfSum);
   const std::vector<float> terms = reference::term_magnitudes(graph_, op, inputs);
+  const double narrowing =
+      offer_.is_narrow ? narrow_share(op.precision) * largest_finite({terms.begin(), terms.end()})
+                       : 0;
   for (size_t i = 0; i < margins.size(); ++i) {
-    margins[i] += epsilon * (terms[i] + std::sqrt(depth) * std::abs(results[i]));
+    margins[i] += narrowing + epsilon * (terms[i] + std::sqrt(depth) * std::abs(results[i]));
   }
   return margins;
 }
@@ -172,7 +187,9 @@ Expectation::Margins Expectation::inner_margins(const ir::Op& op, ir::TensorId i
   Margins margins = stored_numbers(tensor, wanted_.at(id));
   if (!holds_floats(tensor)) return Margins(margins.size(), 1);
   if (reference::is_float_product(graph_, op)) return product_margins(op);
-  const double epsilon = half_precision_ ? kHalfEpsilon : kRoundingsPerOperator * kSingleEpsilon;
+  double epsilon = half_precision_ ? kHalfEpsilon : kRoundingsPerOperator * kSingleEpsilon;
+  // A vendor keeps all of a region's tensors narrow.
+  if (offer_.is_narrow && offer_.is_region) epsilon = narrow_share(op.precision);
   for (double& margin : margins) margin = epsilon * std::abs(margin);
   return margins;
 }

@@ -158,6 +158,22 @@ MutableTensorView InputPort::own_buffer() {
   return {info_.type, info_.shape, own_bytes(), bytes_};
 }
 
+Bytes InputPort::converted(const TensorView& given) const {
+  if (given.type != info_.type || !std::ranges::equal(given.shape, info_.shape)) {
+    fail(ErrorCode::kInvalidArgument, "{} is {}[{}], and the tensor is {}[{}]", label_,
+         name_of(info_.type), fmt::join(info_.shape, ","), name_of(given.type),
+         fmt::join(given.shape, ","));
+  }
+  if (given.bytes != bytes_ || (given.data == nullptr && bytes_ > 0))
+    fail(ErrorCode::kInvalidArgument, "{} takes {} bytes, and {} are given", label_, bytes_,
+         given.data != nullptr ? given.bytes : 0);
+  Bytes aligned = Bytes::copy_of(given.data, given.bytes);
+  if (!conversion_) return aligned;
+  AlignedBuffer buffer(tensor_.byte_size());
+  conversion_->run(aligned.data(), buffer.data());
+  return Bytes(std::move(buffer));
+}
+
 void InputPort::load(ThreadGroup& threads) {
   if (bound_.data() != nullptr) {
     check_bound_alignment();

@@ -72,6 +72,8 @@ class InputPort : public Port {
 
   /// Fills `value()` for a run.
   void load(ThreadGroup& threads);
+  /// What the model would get of a tensor in the application's form. Throws unless it has that.
+  Bytes converted(const TensorView& given) const;
 
  private:
   void reconfigure(const ir::Shape& shape, TensorFormat format);

@@ -101,8 +101,10 @@ void Session::reset_state() { core_->use()->reset_state(); }
 
 TuneResult Session::tune(const TuneOptions& options) {
   const tune::TuneReport report = core_->use()->tune(options);
-  TuneResult result{
-      .from_cache = report.from_cache, .seconds = report.seconds, .warnings = report.warnings};
+  TuneResult result{.from_cache = report.from_cache,
+                    .seconds = report.seconds,
+                    .warnings = report.warnings,
+                    .precision = report.precision};
   for (const tune::TuneReport::Contender& contender : report.contenders) {
     result.contenders.push_back({contender.name, contender.predicted_us / 1e3,
                                  contender.measured_us / 1e3, contender.chosen});

@@ -17,12 +17,6 @@
 namespace triga::api {
 namespace {
 
-bool stands_alone(const ir::Graph& graph) {
-  return !exec::has_unknown_shapes(graph) &&
-         std::all_of(graph.ops.begin(), graph.ops.end(),
-                     [](const ir::Op& op) { return ir::callees_of(op).empty(); });
-}
-
 [[noreturn]] void fail_in_use() {
   fail(ErrorCode::kInvalidArgument,
        "the session is in use by another call: give each thread a session of its own");
@@ -127,6 +121,12 @@ void SessionCore::rehearse(exec::Observer* observer) {
   state.restore(before);
 }
 
+bool SessionCore::stands_alone(const ir::Graph& graph) {
+  return !exec::has_unknown_shapes(graph) &&
+         std::all_of(graph.ops.begin(), graph.ops.end(),
+                     [](const ir::Op& op) { return ir::callees_of(op).empty(); });
+}
+
 SessionCore::Graphs SessionCore::graphs_in_use() {
   current_->follow_carried();
   auto graph = std::make_shared<const ir::Graph>(current_->specialize());
@@ -147,56 +147,6 @@ void SessionCore::forget_programs() {
   interpreter_.forget_programs();
   for (auto& entry : entries_) entry.second.invalidate();
   has_run_ = false;
-}
-
-tune::TuneReport SessionCore::tune(const triga::TuneOptions& options) {
-  if (!std::isfinite(options.budget_seconds) || options.budget_seconds < 0) {
-    fail(ErrorCode::kInvalidArgument, "the time for tuning cannot be {} seconds",
-         options.budget_seconds);
-  }
-  if (compiler_.rewriter().admit_installed_backends()) forget_programs();
-  const auto subject_of = [this](const std::shared_ptr<const ir::Graph>& graph) {
-    return tune::Subject{graph.get(), [this, graph](const plan::Plan& plan) {
-                           return make_trial(compiler_.build(graph, plan), cores_);
-                         }};
-  };
-  const Graphs graphs = graphs_in_use();
-  std::vector<tune::Subject> subjects(graphs.size());
-  std::transform(graphs.begin(), graphs.end(), subjects.begin(), subject_of);
-
-  // Other backends must not cost `cpu` its rewrites, so a graph is tuned both with and without.
-  tune::Subject fused;
-  if (compiler_.rewriter().may_fuse() && graphs.size() == 1 && stands_alone(*graphs.front())) {
-    const ir::Graph fitted =
-        compiler_.fit(compiler_.module().graphs[current_->graph()], current_->arguments());
-    const auto subject_for = [&](Rewriter::Extent extent) {
-      return subject_of(std::make_shared<const ir::Graph>(compiler_.rewritten(fitted, extent)));
-    };
-    if (stands_alone(fitted)) {
-      subjects.front() = subject_for(compiler_.rewriter().shared_extent());
-      fused = subject_for(Rewriter::Extent::kFused);
-      if (profile::fingerprint(*fused.graph) != profile::fingerprint(*subjects.front().graph))
-        subjects.front().fused = &fused;
-    }
-  }
-  const auto evaluate = [this](std::shared_ptr<const ir::Graph> graph, const plan::Plan& plan) {
-    return run_once(compiler_.build(std::move(graph), plan), cores_);
-  };
-  const auto with_threads = [this](int threads, const std::function<void(ThreadGroup&)>& body) {
-    const ThreadLease lease = cores_.lease(threads);
-    LeasedGroup group = lease.group();
-    body(group);
-  };
-  // First, so that the tuner does not compete with the old programs for memory, and so that none
-  // is left over from other plans if it throws.
-  forget_programs();
-  return compiler_.planner().tune(subjects, {.model = model_->id(),
-                                             .budget_seconds = options.budget_seconds,
-                                             .use_cached = options.use_cached,
-                                             .with_threads = with_threads,
-                                             .weights = &model_->weights(),
-                                             .evaluate = evaluate,
-                                             .progress = options.progress});
 }
 
 void SessionCore::save_plan(const std::string& path) {

@@ -66,6 +66,9 @@ class SessionCore {
   /// The graphs that a run with the current inputs plans.
   Graphs graphs_in_use();
   void forget_programs();
+  /// Whether the graph is planned as one piece, and calls no other.
+  static bool stands_alone(const ir::Graph& graph);
+  tune::TuneReport tune_placement(const tune::TuneOptions& tuning);
   /// Runs without changing the outputs or the variables.
   void rehearse(exec::Observer* observer);
 

@@ -52,7 +52,7 @@ class StepTimer final : public exec::Observer {
   std::span<double> step_us_;
 };
 
-class ProgramTrial final : public tune::Trial {
+class ProgramTrial final : public tune::OpenTrial {
  public:
   ProgramTrial(exec::Program program, const Cores& cores)
       : cores_(cores),
@@ -83,8 +83,13 @@ class ProgramTrial final : public tune::Trial {
     runner_->run(inputs_, outputs_, run);
   }
 
-  std::vector<Bytes> outputs() {
-    std::vector<Bytes> copies;
+  tune::Tensors answer(const tune::Tensors& inputs) override {
+    for (size_t i = 0; i < inputs.size(); ++i)
+      std::copy_n(inputs[i].data(), inputs[i].size(), inputs_[i].data());
+    for (size_t i = 0; i < variables_.size(); ++i)
+      std::fill_n(variables_[i].data(), variables_[i].bytes(), std::byte{0});
+    run({});
+    tune::Tensors copies;
     copies.reserve(outputs_.size());
     for (size_t i = 0; i < outputs_.size(); ++i)
       copies.push_back(Bytes::copy_of(outputs_[i].data(), outputs_[i].bytes()));
@@ -106,14 +111,8 @@ class ProgramTrial final : public tune::Trial {
 
 }  // namespace
 
-std::unique_ptr<tune::Trial> make_trial(exec::Program program, const Cores& cores) {
+std::unique_ptr<tune::OpenTrial> make_trial(exec::Program program, const Cores& cores) {
   return std::make_unique<ProgramTrial>(std::move(program), cores);
-}
-
-std::vector<Bytes> run_once(exec::Program program, const Cores& cores) {
-  ProgramTrial trial(std::move(program), cores);
-  trial.run({});
-  return trial.outputs();
 }
 
 }  // namespace triga::api

@@ -10,9 +10,6 @@ namespace triga::api {
 
 /// Runs `program` on made-up inputs and scratch variables, for timing. Control operators do nothing
 /// in it, since they cost the same in every plan. The cores must outlive the result.
-std::unique_ptr<tune::Trial> make_trial(exec::Program program, const Cores& cores);
-
-/// The outputs of one such run. Every program of one graph gets the same inputs.
-std::vector<Bytes> run_once(exec::Program program, const Cores& cores);
+std::unique_ptr<tune::OpenTrial> make_trial(exec::Program program, const Cores& cores);
 
 }  // namespace triga::api

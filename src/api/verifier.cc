@@ -48,7 +48,7 @@ void Verifier::around(const Visit& visit, FunctionRef<void()> execute) {
     given[offer.inputs[i].tensor] = fetch(graph, offer.inputs[i], launch.inputs[i], launch.stream);
   }
   execute();
-  const bool half_precision = info.backend.find("fp16") != std::string::npos;
+  const bool half_precision = offer.algorithm.ends_with("-fp16");
   const Expectation expectation(graph, offer, std::move(given), half_precision);
 
   const auto check = [&](backend::Port port, backend::Address address) {

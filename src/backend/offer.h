@@ -47,6 +47,8 @@ struct Offer {
   /// An input whose memory the first output may take over, if nothing reads it later.
   std::optional<int> overwrites;
   bool is_region = false;
+  /// Whether it takes up an ir::Op::precision that is narrower than the operator's types.
+  bool is_narrow = false;
 };
 
 /// A backend's answer about one operator.

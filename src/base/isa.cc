@@ -77,6 +77,24 @@ std::vector<Isa> supported_isas() {
   return sets;
 }
 
+bool has_bfloat16_products() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx512bf16");
+#elif defined(__aarch64__)
+  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#else
+  return false;
+#endif
+}
+
+bool has_float16_products() {
+#if defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
+#else
+  return false;
+#endif
+}
+
 Isa selected_isa() {
   const std::vector<Isa> sets = supported_isas();
   const char* cap = std::getenv("TRIGA_MAX_ISA");

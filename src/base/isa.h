@@ -29,6 +29,10 @@ std::string_view name_of(Isa isa);
 /// Those that this processor runs, weakest first.
 std::vector<Isa> supported_isas();
 
+/// Whether this processor multiplies these narrow floats. They come and go apart from the sets.
+bool has_bfloat16_products();
+bool has_float16_products();
+
 /// The strongest supported set that the environment variable TRIGA_MAX_ISA allows. Throws if the
 /// variable names no set.
 Isa selected_isa();

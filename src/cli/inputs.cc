@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include <fmt/format.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@
 #include "cli/npy.h"
 #include "cli/sound.h"
 #include "cli/words.h"
+#include "format/zip.h"
 #include "ir/types.h"
 
 namespace triga::cli {
@@ -112,6 +114,36 @@ void fill_with_noise(const MutableTensorView& input, std::minstd_rand& random) {
   }
 }
 
+/// In the order of their names, without the hidden ones that file managers leave.
+std::vector<std::string> files_in(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (!entry.path().filename().string().starts_with('.') &&
+        has_extension(entry.path(), {".npy", ".npz", ".png", ".jpg", ".jpeg", ".bmp", ".wav"}))
+      paths.push_back(entry.path());
+  }
+  if (error) fail(ErrorCode::kInvalidArgument, "{}: {}", folder, error.message());
+  if (paths.empty())
+    fail(ErrorCode::kInvalidArgument, "{} holds no image, WAV, .npy or .npz file", folder);
+  std::ranges::sort(paths);
+  return paths;
+}
+
+/// The array of an .npz file that has one of the input's names. A lone one needs no name.
+Array read_member(format::Zip& archive, const TensorInfo& input, bool is_only_input) {
+  const std::vector<std::string>& names = archive.names();
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] != input.name + ".npy" && names[i] != input.signature_name + ".npy" &&
+        !(is_only_input && names.size() == 1))
+      continue;
+    const Bytes member = archive.read(i);
+    return narrowed(decode_npy({member.as<char>().data(), member.size()}), input.type);
+  }
+  fail(ErrorCode::kInvalidArgument, "no array has that name; there are: {}",
+       fmt::join(names, ", "));
+}
+
 /// The length of the input's name that `word` starts with, before an '='; else npos. Both a name
 /// and a path may hold that sign.
 size_t name_length(const Session& session, const std::string& word) {
@@ -176,11 +208,16 @@ std::vector<bool> Inputs::apply_shapes(Session& session) const {
   return resized;
 }
 
+Normalization Inputs::normalization() const {
+  Normalization flags;
+  if (!means_.empty()) flags.means = parse_floats("--mean", means_);
+  if (!deviations_.empty()) flags.deviations = parse_floats("--std", deviations_);
+  if (std::ranges::count(flags.deviations, 0) > 0) throw UsageError("--std cannot be 0");
+  return flags;
+}
+
 void Inputs::fill(Session& session) const {
-  Normalization normalization;
-  if (!means_.empty()) normalization.means = parse_floats("--mean", means_);
-  if (!deviations_.empty()) normalization.deviations = parse_floats("--std", deviations_);
-  if (std::ranges::count(normalization.deviations, 0) > 0) throw UsageError("--std cannot be 0");
+  const Normalization flags = normalization();
   for (size_t i = 0; i < session.input_count(); ++i) session.set_input_format(i, format_);
   for (size_t i = 0; i < session.output_count(); ++i) session.set_output_format(i, format_);
 
@@ -199,16 +236,53 @@ void Inputs::fill(Session& session) const {
       return fmt::format("{}, for input {} '{}'", paths[i], i, input.name);
     };
     with_context(context, [&] {
-      const Array array = read_tensor(paths[i], file, input, resized[i], normalization,
-                                      [&]() -> const TensorMetadata& {
-                                        if (!metadata) metadata = metadata_for(session);
-                                        return metadata->inputs[i];
-                                      });
+      const Array array =
+          read_tensor(paths[i], file, input, resized[i], flags, [&]() -> const TensorMetadata& {
+            if (!metadata) metadata = metadata_for(session);
+            return metadata->inputs[i];
+          });
       check_form(array, input, resized[i]);
       session.resize_input(i, array.shape);
       session.set_input(i, array.data.data(), array.data.size());
     });
   }
+}
+
+std::vector<std::vector<Array>> Inputs::read_samples(const std::string& folder,
+                                                     Session& session) const {
+  const std::vector<bool> resized = apply_shapes(session);
+  const Metadata metadata = metadata_for(session);
+  std::vector<std::vector<Array>> samples;
+  for (const std::string& path : files_in(folder)) {
+    const Bytes file = map_file(path);
+    std::optional<format::Zip> archive;
+    if (has_extension(path, {".npz"})) {
+      with_context([&] { return path; }, [&] { archive.emplace(file); });
+    } else if (session.input_count() != 1) {
+      fail(ErrorCode::kInvalidArgument,
+           "{}: the model has {} inputs, so a sample must be an .npz file", path,
+           session.input_count());
+    }
+    std::vector<Array>& sample = samples.emplace_back();
+    for (size_t i = 0; i < session.input_count(); ++i) {
+      const TensorInfo input = session.input_info(i);
+      const bool shape_is_set = resized[i] || samples.size() > 1;
+      with_context([&] { return fmt::format("{}, for input {} '{}'", path, i, input.name); },
+                   [&] {
+                     Array array =
+                         archive ? read_member(*archive, input, session.input_count() == 1)
+                                 : read_tensor(path, file, input, shape_is_set, normalization(),
+                                               [&]() -> const TensorMetadata& {
+                                                 return metadata.inputs[i];
+                                               });
+                     check_form(array, input, shape_is_set);
+                     session.resize_input(i, array.shape);
+                     session.set_input(i, array.data.data(), array.data.size());
+                     sample.push_back(std::move(array));
+                   });
+    }
+  }
+  return samples;
 }
 
 }  // namespace triga::cli

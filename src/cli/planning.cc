@@ -12,6 +12,10 @@ namespace {
 std::vector<std::string> scheduler_names() { return {"search", "heft", "priority", "shuffle"}; }
 std::vector<std::string> executor_names() { return {"linear", "dataflow", "parallel"}; }
 
+std::vector<std::string> precision_names() {
+  return {"default", "exact", "bfloat16", "float16", "int16", "int8"};
+}
+
 template <typename Enum>
 Enum enumerator(const std::vector<std::string>& names, const std::string& name) {
   return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
@@ -40,6 +44,8 @@ OptionList Planning::options() {
            1},
           {"--cpus", "LIST", &cpus_, "The cores to use, such as 4-7"},
           {"--spin", "MICROSECONDS", &spin_us_, "How long an idle thread polls before it sleeps"},
+          {"--precision", "", &precision_, "The arithmetic that all float layers may use", false,
+           precision_names()},
           {"--rules", "FILE", &session_.rules_file, "A .part file that pins operators to backends"},
           {"--tune", "", &tune_, "Tune first, unless the plan is in the cache"},
           {"--budget", "SECONDS", &budget_seconds_, "The time that tuning may take"},
@@ -71,6 +77,7 @@ SessionOptions Planning::session_options() const {
   options.backends = split(backends_, ',');
   std::erase(options.backends, "");
   options.scheduler = enumerator<Scheduler>(scheduler_names(), scheduler_);
+  options.precision = enumerator<Precision>(precision_names(), precision_);
   options.seed = seed_;
   if (!executor_.empty()) options.executor = enumerator<Executor>(executor_names(), executor_);
   options.threads = static_cast<int>(threads_);

@@ -48,6 +48,7 @@ class Planning {
   std::string backends_;
   std::string scheduler_ = "search";
   std::string executor_;
+  std::string precision_ = "default";
   std::string cpus_;
   std::string trace_file_;
   int64_t seed_ = 0;

@@ -52,6 +52,15 @@ struct Explanation {
     std::vector<Alternative> alternatives;
     std::vector<Refusal> refusals;
   };
+  /// What tuning on samples chose for an operator.
+  struct Layer {
+    std::vector<int> operators;
+    std::string type;
+    /// "default", "int16"
+    std::string precision;
+    std::string reason;
+  };
+
   /// Between steps, where -1 stands for the graph's inputs or outputs.
   struct Edge {
     int from = -1;
@@ -78,6 +87,7 @@ struct Explanation {
   /// Parallel to Plan::steps.
   std::vector<Step> steps;
   std::vector<Edge> edges;
+  std::vector<Layer> layers;
 };
 
 /// The steps that run the same types of operator on the same backend, taken together. The time of

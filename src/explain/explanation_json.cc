@@ -91,6 +91,13 @@ Json json_of(const Explanation& graph) {
   for (const Explanation::Step& step : graph.steps) steps.push_back(json_of(step));
   Json& edges = json["edges"] = Json::array();
   for (const Explanation::Edge& edge : graph.edges) edges.push_back(json_of(edge));
+  Json& layers = json["layers"] = Json::array();
+  for (const Explanation::Layer& layer : graph.layers) {
+    layers.push_back({{"operators", layer.operators},
+                      {"type", layer.type},
+                      {"precision", layer.precision},
+                      {"reason", layer.reason}});
+  }
   Json& totals = json["totals"] = Json::array();
   for (const OperatorTotal& total : totals_by_operator(graph)) totals.push_back(json_of(total));
   return json;

@@ -85,6 +85,16 @@ void add_operator_lines(std::string& text, const Explanation& graph) {
   text += '\n';
 }
 
+void add_layer_lines(std::string& text, const Explanation& graph) {
+  if (graph.layers.empty()) return;
+  text += "arithmetic  layer\n";
+  for (const Explanation::Layer& layer : graph.layers) {
+    add_line(text, fmt::format("{:<11} {} [{}]: {}", layer.precision, layer.type,
+                               index_ranges(layer.operators), layer.reason));
+  }
+  text += '\n';
+}
+
 void add_total_lines(std::string& text, const Explanation& graph) {
   struct Total {
     int steps = 0;
@@ -163,6 +173,7 @@ std::string to_text(std::span<const Explanation> graphs) {
     text += "step  start us predicted  measured  on         what\n";
     for (size_t index = 0; index < graph.steps.size(); ++index) add_step_lines(text, graph, index);
     add_operator_lines(text, graph);
+    add_layer_lines(text, graph);
     add_total_lines(text, graph);
   }
   return text;

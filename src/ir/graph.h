@@ -22,6 +22,8 @@ std::string_view name_of(OpKind kind);
 
 /// "default", "exact", "bfloat16", "float16", "int16" or "int8".
 std::string_view name_of(Precision precision);
+/// Whether it has fewer bits than float32.
+constexpr bool is_narrow(Precision precision) { return precision > Precision::kExact; }
 
 /// An index into Graph::ops.
 using OpId = int;

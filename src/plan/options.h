@@ -33,6 +33,7 @@ struct Options {
   std::string profile;
   /// Whether a loaded plan must hold in full, for every graph.
   bool strict = false;
+  Precision precision = Precision::kDefault;
 };
 
 }  // namespace triga::plan

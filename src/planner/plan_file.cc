@@ -15,6 +15,7 @@
 namespace triga::planner {
 namespace {
 
+using ir::name_of;
 using plan::name_of;
 using profile::array_at;
 using profile::Json;
@@ -115,6 +116,10 @@ Json write_graph_plan(const SavedPlan& saved) {
   for (size_t index = 0; index < saved.plan.steps.size(); ++index) {
     steps.push_back(write_step(saved.plan.steps[index], saved.file_operators[index]));
   }
+  for (const plan::Layer& layer : saved.layers) {
+    written["layers"].push_back(
+        {{"node", layer.op}, {"precision", name_of(layer.precision)}, {"reason", layer.reason}});
+  }
   return written;
 }
 
@@ -135,6 +140,12 @@ SavedPlan read_graph_plan(const Json& written, int version) {
                               backend.at("hardware").get<std::string>()});
   }
   for (const Json& step : array_at(written, "steps")) read_step(step, version, saved);
+  if (!written.contains("layers")) return saved;
+  for (const Json& layer : array_at(written, "layers")) {
+    saved.layers.push_back({int_at(layer, "node", 0, INT_MAX),
+                            enum_at(layer, "precision", Precision::kInt8),
+                            layer.at("reason").get<std::string>()});
+  }
   return saved;
 }
 
@@ -180,6 +191,7 @@ std::string cached_plan_path(const std::string& model, const std::string& finger
                   profile::host_hardware(), model, fingerprint, name_of(options.scheduler),
                   options.seed, options.executor ? name_of(*options.executor) : "", options.threads,
                   profile_digest(options.profile));
+  key += name_of(options.precision);
   for (const std::string& name : options.backends) key += name + '\n';
   for (const plan::Pin& pin : options.pins) {
     key += fmt::format("{} {}={}\n", static_cast<int>(pin.by), pin.key, pin.backend);

@@ -39,6 +39,10 @@ void PlanList::remove(const ir::Graph& graph) {
                 [&](const Entry& entry) { return entry.saved.fingerprint == fingerprint; });
 }
 
+void PlanList::remove_narrowed() {
+  std::erase_if(entries_, [](const Entry& entry) { return !entry.saved.layers.empty(); });
+}
+
 void PlanList::migrate(const ir::Graph& graph) {
   std::vector<const SavedPlan*> old_plans;
   std::string fingerprint;

@@ -25,6 +25,8 @@ class PlanList {
 
   /// Drops the plan of this very graph.
   void remove(const ir::Graph& graph);
+  /// Drops the plans that give layers a precision of their own.
+  void remove_narrowed();
   bool empty() const { return entries_.empty(); }
   /// Migrates the plan of version 1 that is for `graph`, or the likeliest. See migration.h.
   void migrate(const ir::Graph& graph);

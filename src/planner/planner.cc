@@ -14,6 +14,7 @@
 #include "planner/plan_list.h"
 #include "profile/identity.h"
 #include "profile/workload.h"
+#include "tune/precision_search.h"
 #include "tune/tuner.h"
 
 namespace triga::planner {
@@ -219,6 +220,38 @@ tune::TuneReport Planner::tune(std::span<const tune::Subject> subjects,
   return report;
 }
 
+void Planner::tune_precision(std::shared_ptr<const ir::Graph> graph,
+                             std::span<const tune::Tensors> samples, double max_error,
+                             const tune::TuneOptions& options, tune::TuneReport& report) {
+  const profile::Clock::time_point start = profile::Clock::now();
+  const AdaptedPlan tuned = state_->follow_in_context(*state_->kept.find(*graph), *graph, {});
+  plan::BackendSet backend_set =
+      plan::make_backend_set(state_->pool, state_->options, state_->installed);
+  std::erase_if(backend_set.entries, std::mem_fn(&plan::BackendEntry::takes_regions));
+  tune::PrecisionChoice choice = tune::choose_precisions(
+      {graph, tuned.plan, samples, max_error}, backend_set, state_->options, options, report);
+  SavedPlan saved = choice.graph != nullptr
+                        ? detach(*choice.graph, backend_set, std::move(choice.plan))
+                        : detach(*graph, tuned.backend_set, tuned.plan);
+  saved.scheduler = state_->options.scheduler;
+  saved.tuned = true;
+  saved.layers = std::move(choice.layers);
+  state_->kept.add({std::move(saved)});
+  report.from_cache = false;
+  report.seconds += profile::microseconds_since(start) / 1e6;
+}
+
+void Planner::set_precisions(ir::Graph& graph) const {
+  const Precision asked = state_->options.precision;
+  for (ir::Op& op : graph.ops) op.precision = asked;
+  if (asked == Precision::kExact || !has_plan_for(graph)) return;
+  for (const plan::Layer& layer : state_->kept.find(graph)->saved.layers) {
+    if (layer.op < graph.ops.size()) graph.ops[layer.op].precision = layer.precision;
+  }
+}
+
+void Planner::forget_precisions() { state_->kept.remove_narrowed(); }
+
 void Planner::save(const std::string& path, const std::string& model,
                    std::span<const ir::Graph* const> graphs) const {
   std::vector<SavedPlan> plans = state_->kept.plans();
@@ -229,6 +262,7 @@ void Planner::save(const std::string& path, const std::string& model,
       current.push_back(detach(*graph, used.backend_set, std::move(used.plan)));
       current.back().scheduler = entry->saved.scheduler;
       current.back().tuned = entry->saved.tuned;
+      if (has_plan_for(*graph) && used.replaced == 0) current.back().layers = entry->saved.layers;
       std::erase_if(plans, [&](const SavedPlan& old) {
         return old.key == entry->saved.key && old.fingerprint == entry->saved.fingerprint;
       });
@@ -295,6 +329,14 @@ explain::Explanation Planner::explain(const ir::Graph& graph, const plan::Plan& 
   explain::Explanation result =
       explain::explain_plan(graph, plan, {backend_set, costs, options, rejections, saved.tuned});
   result.replaced_decisions = state_->follow_in_context(*kept, graph, rejections).replaced;
+  for (const plan::Layer& layer : saved.layers) {
+    if (layer.reason.empty() || layer.op >= graph.ops.size() || !has_plan_for(graph)) continue;
+    const ir::Op& op = graph.ops[layer.op];
+    result.layers.push_back({{op.origins.begin(), op.origins.end()},
+                             std::string(name_of(op.kind)),
+                             std::string(ir::name_of(op.precision)),
+                             layer.reason});
+  }
   return result;
 }
 

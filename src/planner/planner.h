@@ -37,6 +37,17 @@ class Planner {
   /// Measures, searches and races, then keeps the winners for `plan` and in the cache.
   tune::TuneReport tune(std::span<const tune::Subject> subjects, const tune::TuneOptions& options);
 
+  /// Chooses the arithmetic of each layer of a graph that was just tuned, and keeps that plan
+  /// instead. It stays out of the cache, which knows nothing of the samples.
+  void tune_precision(std::shared_ptr<const ir::Graph> graph,
+                      std::span<const tune::Tensors> samples, double max_error,
+                      const tune::TuneOptions& options, tune::TuneReport& report);
+  /// Gives the operators the precision of the options, or that of the graph's own plan. Every
+  /// graph must pass through here after its last rewrite.
+  void set_precisions(ir::Graph& graph) const;
+  /// Forgets the plans that set precisions, so that tuning starts from those of the options.
+  void forget_precisions();
+
   /// Writes the plans of `graphs`, tuned or not, and all others that were tuned or loaded.
   void save(const std::string& path, const std::string& model,
             std::span<const ir::Graph* const> graphs) const;

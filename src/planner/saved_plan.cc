@@ -104,6 +104,10 @@ SavedPlan detach(const ir::Graph& graph, const plan::BackendSet& backend_set, pl
     renumber(step.from.space);
     renumber(step.to.space);
     saved.file_operators.push_back(plan::file_operators(graph, step.offer));
+    for (const ir::OpId op : step.offer.ops) {
+      const Precision precision = graph.ops[op].precision;
+      if (step.offer.is_narrow && ir::is_narrow(precision)) saved.layers.push_back({op, precision});
+    }
   }
   plan.backends.clear();
   saved.plan = std::move(plan);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/backend_set.h"
+#include "plan/layer.h"
 
 namespace triga::planner {
 
@@ -44,6 +45,8 @@ struct SavedPlan {
   plan::Plan plan;
   /// By step, the file's operators that it does the work of; none where they are not known.
   std::vector<std::vector<int>> file_operators;
+  /// Those that run in a narrower arithmetic, and those that tuning kept from one.
+  std::vector<plan::Layer> layers;
 };
 
 /// `plan` was made with `backend_set`.

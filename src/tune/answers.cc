@@ -24,7 +24,7 @@ constexpr double kMostFlipped = 0.05;
 bool is_narrow(const ir::Graph& graph, const backend::Offer& region) {
   return std::any_of(region.ops.begin(), region.ops.end(), [&](ir::OpId id) {
     const ir::Op& op = graph.ops[id];
-    return op.precision > Precision::kExact ||
+    return ir::is_narrow(op.precision) ||
            std::any_of(op.inputs.begin(), op.inputs.end(), [&](ir::TensorId input) {
              return input != ir::kNoTensor && bits_of(graph.tensors[input].type) <= 16 &&
                     graph.tensors[input].type != DataType::kBool;
@@ -68,7 +68,7 @@ std::string compare(const ir::Tensor& tensor, const Bytes& found, const Bytes& e
 std::string find_wrong_answer(const ir::Graph& graph, const plan::BackendEntry& backend,
                               const backend::Offer& region, plan::BackendPool& pool, int threads,
                               const TuneOptions& tuning) {
-  if (!tuning.evaluate) return {};
+  if (!tuning.open_trial) return {};
   auto start = std::make_shared<ir::Graph>(graph);
   start->ops.resize(region.ops.back() + 1);
   start->outputs.clear();
@@ -85,7 +85,8 @@ std::string find_wrong_answer(const ir::Graph& graph, const plan::BackendEntry& 
   const plan::Prices prices(offers, estimates, threads);
   const auto answers = [&](plan::Regions regions) {
     search_space.regions = std::move(regions);
-    return tuning.evaluate(start, plan::search_plan(prices, search_space, plan::Effort::kQuick));
+    return tuning.open_trial(start, plan::search_plan(prices, search_space, plan::Effort::kQuick))
+        ->answer({});
   };
 
   std::vector<Bytes> expected;

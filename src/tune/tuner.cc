@@ -80,29 +80,15 @@ class Tuner {
                                                  }});
   }
 
-  /// Saves as it goes, so that a kill or a cancellation loses a few seconds at most.
   void measure() {
-    constexpr double kSaveEveryUs = 3e6;
     const bool has_regions =
         std::any_of(offers_.begin(), offers_.end(), std::mem_fn(&plan::OfferTable::has_members));
     done_ = has_regions ? kMeasuringShareBesideRegions : kMeasuringShare;
-    profile::Budget until_saving(kSaveEveryUs);
     const auto progress = [&](double part) {
-      if (until_saving.spent()) {
-        save_measurements(known_, report_);
-        until_saving = profile::Budget(kSaveEveryUs);
-      }
       if (tuning_.progress) tuning_.progress("measuring", part * done_);
     };
-    try {
-      measure_missing(offers_, options_.threads, tuning_,
-                      profile::Budget(budget_.left_us() * done_), progress, known_.profile.store,
-                      report_);
-    } catch (...) {
-      save_measurements(known_, report_);
-      throw;
-    }
-    save_measurements(known_, report_);
+    measure_and_save(offers_, options_.threads, tuning_, profile::Budget(budget_.left_us() * done_),
+                     progress, known_, report_);
   }
 
   /// Takes `share` of the time that is left.
@@ -201,6 +187,29 @@ void write_to_cache(const std::string& path, const std::function<void()>& write,
   } catch (const Error& error) {
     if (warnings.empty() || warnings.back() != error.what()) warnings.emplace_back(error.what());
   }
+}
+
+void measure_and_save(std::span<const plan::OfferTable> offer_tables, int threads,
+                      const TuneOptions& tuning, const profile::Budget& budget,
+                      const std::function<void(double)>& progress, KnownCosts& known,
+                      TuneReport& report) {
+  constexpr double kSaveEveryUs = 3e6;
+  profile::Budget until_saving(kSaveEveryUs);
+  const auto on_progress = [&](double part) {
+    if (until_saving.spent()) {
+      save_measurements(known, report);
+      until_saving = profile::Budget(kSaveEveryUs);
+    }
+    progress(part);
+  };
+  try {
+    measure_missing(offer_tables, threads, tuning, budget, on_progress, known.profile.store,
+                    report);
+  } catch (...) {
+    save_measurements(known, report);
+    throw;
+  }
+  save_measurements(known, report);
 }
 
 void tune_subjects(std::span<const Subject> subjects, plan::BackendPool& pool,

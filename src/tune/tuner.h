@@ -4,6 +4,8 @@
 #include <span>
 
 #include "plan/backend_set.h"
+#include "plan/offer_table.h"
+#include "profile/statistics.h"
 #include "profile/store_file.h"
 #include "tune/tuning.h"
 
@@ -19,6 +21,12 @@ struct KnownCosts {
 };
 
 KnownCosts load_known_costs(const plan::Options& options, std::vector<std::string>& warnings);
+
+/// `measure_missing`, which saves as it goes, so that a kill loses a few seconds at most.
+void measure_and_save(std::span<const plan::OfferTable> offer_tables, int threads,
+                      const TuneOptions& tuning, const profile::Budget& budget,
+                      const std::function<void(double)>& progress, KnownCosts& known,
+                      TuneReport& report);
 
 /// Runs `write`, after making the folders of `path`, which is in the cache. A failure is only a
 /// warning.

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@
 
 namespace triga::tune {
 
+/// A graph's inputs or its outputs, in order.
+using Tensors = std::vector<Bytes>;
+
 /// A plan made ready to run on sample inputs and scratch variables.
 class Trial {
  public:
@@ -20,6 +24,14 @@ class Trial {
   /// Runs once. Unless `step_us` is empty it has an element for each step of the plan, which is
   /// set to the time that the step took.
   virtual void run(std::span<double> step_us) = 0;
+};
+
+/// A trial whose results can be looked at.
+class OpenTrial : public Trial {
+ public:
+  /// The outputs of one run on `inputs`, from variables of zero. With no inputs it keeps those that
+  /// it has, which start as the same made-up ones for every plan of a graph.
+  virtual Tensors answer(const Tensors& inputs) = 0;
 };
 
 /// One graph to tune: an entry point, a body of IF or WHILE, or a segment of either.
@@ -44,10 +56,10 @@ struct TuneOptions {
   std::function<void(int threads, const std::function<void(ThreadGroup&)>& body)> with_threads;
   /// Where trials keep what they prepare, so that a region is compiled once. May be null.
   backend::WeightCache* weights = nullptr;
-  /// Runs a plan of any graph once, always on the same made-up inputs, and gives its outputs. If it
-  /// is empty, the answers of regions are taken on trust.
-  std::function<std::vector<Bytes>(std::shared_ptr<const ir::Graph>, const plan::Plan&)> evaluate;
-  /// Told the phase ("measuring", "searching", "racing") and the share of all work that is done.
+  /// Lowers a plan of any graph. If it is empty, the answers of regions are taken on trust.
+  std::function<std::unique_ptr<OpenTrial>(std::shared_ptr<const ir::Graph>, const plan::Plan&)>
+      open_trial;
+  /// Told the phase ("measuring", "racing") and the share of all work that is done.
   /// May be empty. If it throws, the tuning ends, and what was measured is kept.
   std::function<void(std::string_view phase, double done)> progress;
 };
@@ -72,6 +84,7 @@ struct TuneReport {
   double seconds = 0;
   /// What the user should hear of: a damaged store that was set aside, an unwritable cache.
   std::vector<std::string> warnings;
+  std::optional<PrecisionResult> precision;
 };
 
 }  // namespace triga::tune

@@ -25,6 +25,8 @@ void transformer_cases(Cases& cases);
 /// The transformer cases in float32 whose operators the passes make.
 void fused_cases(Cases& cases);
 void chain_cases(Cases& cases);
+/// Only in float32.
+void narrow_cases(Cases& cases);
 
 /// A number of channels below, at or above the width of some vector or tile.
 inline int any_channels(Net& net) {

@@ -21,6 +21,7 @@ namespace {
 struct Family {
   const char* name;
   void (*add_cases)(Cases&);
+  bool is_only_float = false;
 };
 
 constexpr Family kFamilies[] = {
@@ -38,6 +39,7 @@ constexpr Family kFamilies[] = {
     {"block", block_cases},
     {"transformer", transformer_cases},
     {"chain", chain_cases},
+    {"narrow", narrow_cases, true},
 };
 
 constexpr size_t kMostFailuresShown = 5;
@@ -131,6 +133,7 @@ bool register_tests() {
     for (const Family& family : kFamilies) {
       for (const DataType type :
            {DataType::kFloat32, DataType::kInt8, DataType::kUInt8, DataType::kInt16}) {
+        if (family.is_only_float && type != DataType::kFloat32) continue;
         const std::string name = std::string(family.name) + '_' + std::string(name_of(type));
         ::testing::RegisterTest(subject.name.c_str(), name.c_str(), nullptr, nullptr, __FILE__,
                                 __LINE__,

@@ -115,8 +115,8 @@ std::optional<int> replaceable_input(const Chain& chain, const ir::Topology& top
 
 /// The direct form, the sparse one, and each of Winograd's for a set whose one heavy operator has
 /// its window.
-std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& graph,
-                                     std::span<const ir::OpId> ops) {
+std::vector<Variation> forms_of(const Machine& machine, const ir::Graph& graph,
+                                std::span<const ir::OpId> ops) {
   std::vector<Variation> variations(1);
   if (std::any_of(ops.begin(), ops.end(),
                   [&](ir::OpId op) { return is_sparse_layer(graph, graph.ops[op]); }))
@@ -124,11 +124,24 @@ std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& gr
   const auto is_heavy = [&](ir::OpId op) { return role_of(graph.ops[op].kind) == Role::kHeavy; };
   if (std::count_if(ops.begin(), ops.end(), is_heavy) != 1) return variations;
   const ir::Op& op = graph.ops[*std::find_if(ops.begin(), ops.end(), is_heavy)];
-  if (op.kind != ir::OpKind::kConv2D) return variations;
+  if (op.kind != ir::OpKind::kConv2D || op.precision == Precision::kExact) return variations;
   const ir::Shape& shape = graph.input(op, 1).shape;
   for (const simd::Winograd* form = machine.kernels.winograd; form->height > 0; ++form) {
     if (form->height == shape[1] && form->width == shape[2]) variations.push_back({form});
   }
+  return variations;
+}
+
+/// Each form, and then each again in the precision that the operators allow.
+std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& graph,
+                                     std::span<const ir::OpId> ops) {
+  std::vector<Variation> variations = forms_of(machine, graph, ops);
+  const auto allows_less = [&](ir::OpId op) {
+    return ir::is_narrow(graph.ops[op].precision) && role_of(graph.ops[op].kind) == Role::kHeavy;
+  };
+  if (std::none_of(ops.begin(), ops.end(), allows_less)) return variations;
+  for (size_t i = 0, count = variations.size(); i < count; ++i)
+    variations.push_back({variations[i].winograd, variations[i].is_sparse, true});
   return variations;
 }
 
@@ -140,13 +153,21 @@ std::optional<double> offer_set(const Machine& machine, const ir::Topology& topo
   const auto is_too_long = [&](ir::OpId op) { return has_long_sums(graph, graph.ops[op]); };
   if (std::any_of(ops.begin(), ops.end(), is_too_long)) return {};
   std::optional<double> weight_bytes;
+  const size_t first = offers.size();
   for (const Variation& variation : variations_of(machine, graph, ops)) {
     std::optional<Chain> chain = lower_chain(machine, graph, ops, variation);
+    // No layer of a narrow variation need have taken its precision.
+    const auto is_same = [&](const backend::Offer& offer) {
+      return offer.algorithm == algorithm_of(*chain);
+    };
+    if (chain && variation.is_narrow && std::any_of(offers.begin() + first, offers.end(), is_same))
+      continue;
     const std::optional<Schedule> schedule = chain ? schedule_chain(*chain) : std::nullopt;
     if (!schedule) continue;
     backend::Offer& offer =
         offers.emplace_back(backend::make_offer(graph, ops, algorithm_of(*chain)));
     offer.estimate_us = schedule->estimate_us;
+    offer.is_narrow = variation.is_narrow;
     offer.max_threads = schedule->max_threads;
     offer.thread_scratch = schedule->scratch_bytes;
     offer.overwrites = replaceable_input(*chain, topology, offer);

@@ -49,7 +49,7 @@ class GpuBackend final : public backend::Backend, backend::Device {
     for (const Fusion& fusion : fusions_ending_in(graph, op, producer)) {
       if (!is_closed(topology, fusion)) continue;
       try {
-        add_offers(target, fusion, answer.offers);
+        add_offers(target_for(graph, fusion.head), fusion, answer.offers);
       } catch (const Error& error) {
         if (answer.refusal.empty()) answer.refusal = error.what();
       }
@@ -68,7 +68,7 @@ class GpuBackend final : public backend::Backend, backend::Device {
     };
     for (const Fusion& fusion : fusions_ending_in(graph, offer.ops.back(), producer)) {
       if (fusion.ops != offer.ops) continue;
-      for (const Recipe& recipe : recipes_for(target_for(graph), fusion)) {
+      for (const Recipe& recipe : recipes_for(target_for(graph, fusion.head), fusion)) {
         if (recipe.algorithm == offer.algorithm)
           return factory_.make_kernel(graph, offer, recipe, weights);
       }
@@ -97,8 +97,11 @@ class GpuBackend final : public backend::Backend, backend::Device {
     return std::min<uint64_t>(driver_->info().max_allocation, uint64_t{sizeof(float)} << 32);
   }
 
-  Target target_for(const ir::Graph& graph) const {
-    return {graph, driver_->info(), settings_.fp16, settings_.exhaustive};
+  Target target_for(const ir::Graph& graph, const ir::Op* head = nullptr) const {
+    const Precision precision = head != nullptr ? head->precision : Precision::kDefault;
+    const bool fp16 =
+        precision == Precision::kFloat16 || (settings_.fp16 && precision != Precision::kExact);
+    return {graph, driver_->info(), fp16, settings_.exhaustive};
   }
 
   /// Throws the reason if it has none to add.
@@ -117,6 +120,7 @@ class GpuBackend final : public backend::Backend, backend::Device {
           added.emplace_back(backend::make_offer(target.graph, fusion.ops, recipe.algorithm));
       offer.estimate_us = estimate_us(recipe, target.device);
       offer.shared_scratch = recipe.scratch;
+      offer.is_narrow = recipe.algorithm.ends_with("-fp16");
       offer.view_offset = recipe.view_offset;
     }
     if (added.empty()) fail(ErrorCode::kUnsupported, "{}", limit);

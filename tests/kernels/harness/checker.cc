@@ -209,7 +209,8 @@ std::vector<std::string> Checker::check(const Case& checked) {
 
 void Checker::check_offer(const Case& checked, const Offer& offer, backend::WeightCache& weights) {
   const ir::Graph& graph = checked.graph;
-  const Arithmetic arithmetic{epsilon_, offer.algorithm.find("winograd") != std::string::npos};
+  const Arithmetic arithmetic{epsilon_, offer.algorithm.find("winograd") != std::string::npos,
+                              offer.is_narrow};
   const auto [known, is_new] = checked.tolerances.try_emplace({offer.ops, arithmetic});
   if (is_new) known->second = tolerance_of(graph, checked.values, offer.ops, arithmetic);
   const auto compare_output = [&, tolerance = known->second](size_t index, const Bytes& actual) {

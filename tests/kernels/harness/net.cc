@@ -356,7 +356,9 @@ std::pair<ir::Graph, Values> Net::finish() {
     std::copy_if(op.outputs.begin(), op.outputs.end(), std::back_inserter(outputs),
                  [&](Id id) { return topology.consumers(id).empty(); });
   }
-  return {builder_.finish(std::move(outputs)), std::move(values_)};
+  ir::Graph graph = builder_.finish(std::move(outputs));
+  for (ir::Op& op : graph.ops) op.precision = precision_;
+  return {std::move(graph), std::move(values_)};
 }
 
 }  // namespace triga::testing

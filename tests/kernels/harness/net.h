@@ -71,6 +71,9 @@ class Net {
   void use_extreme_values() { extreme_ = true; }
   void store_weights_as(WeightFormat format) { weight_format_ = format; }
 
+  /// For all operators of the graph.
+  void allow(Precision precision) { precision_ = precision; }
+
   Id input(const ir::Shape& shape, double low = -4, double high = 4);
   /// An input with the type and quantization of `like`.
   Id input_like(Id like, const ir::Shape& shape);
@@ -130,6 +133,7 @@ class Net {
   Values values_;
   std::vector<Id> exposed_;
   bool extreme_ = false;
+  Precision precision_ = Precision::kDefault;
   WeightFormat weight_format_{type_ == DataType::kInt16 ? DataType::kInt8 : type_,
                               type_ == DataType::kInt8 || type_ == DataType::kInt16};
 };

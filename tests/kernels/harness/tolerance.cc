@@ -98,6 +98,19 @@ class Operands {
 /// Rounding errors of a sum add up like a random walk, in steps the size of its partial sums.
 double sum_error(double depth, double magnitude) { return (8 + 2 * std::sqrt(depth)) * magnitude; }
 
+/// About eight deviations of a narrow product's error, as a share of the size of its sums.
+double narrow_error(Precision precision, double depth) {
+  switch (precision) {
+    case Precision::kInt8: return 0x1p-6;
+    case Precision::kBFloat16: return 0x1p-7;
+    // Its partial sums are rounded too.
+    case Precision::kFloat16: return 0x1p-9 + 0x1p-11 * std::sqrt(depth);
+    // A step is a fixed share of a row's length as a vector.
+    case Precision::kInt16: return 0x1p-14 * std::sqrt(depth);
+    default: return 0;
+  }
+}
+
 Tolerance product_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,
                             Arithmetic arithmetic) {
   const double x = operands.input(op.kind == kTransposeConv ? 2 : 0), w = operands.input(1);
@@ -110,7 +123,9 @@ Tolerance product_tolerance(const ir::Graph& graph, const ir::Op& op, const Oper
   const double terms = op.kind == kTransposeConv ? graph.input(op, 1).shape.elements(1, 4) : depth;
   const double moves = std::min(terms, 2 * std::sqrt(terms));
   const double hybrid = reference::is_hybrid(graph, op) ? moves * w * x / 254 : 0;
-  return {growth * arithmetic.epsilon * sum_error(depth, magnitude) + hybrid};
+  const double narrow = arithmetic.is_narrow ? narrow_error(op.precision, depth) * magnitude : 0;
+  return {growth * arithmetic.epsilon * sum_error(depth, magnitude) + std::sqrt(growth) * narrow +
+          hybrid};
 }
 
 bool is_recurrent(ir::OpKind kind) {

@@ -21,6 +21,8 @@ struct Arithmetic {
   double epsilon = 0x1p-23;
   /// Winograd's transforms amplify the rounding of a convolution's sums.
   bool winograd = false;
+  /// Whether products take the precision that their operators allow.
+  bool is_narrow = false;
 
   auto operator<=>(const Arithmetic&) const = default;
 };

@@ -16,6 +16,8 @@ struct Variation {
   const simd::Winograd* winograd = nullptr;
   /// Skips the zeros in the weights of each `is_sparse_layer`.
   bool is_sparse = false;
+  /// Runs each product in the precision that its operator allows.
+  bool is_narrow = false;
 };
 
 /// A tensor as the chain has it. Padding is not carried out: it waits for a reader that can apply

@@ -44,6 +44,15 @@ Machine::Machine(Isa isa, const CoreKind& core)
       kernels(kernels_for(isa, core)),
       cache_bytes(private_cache_bytes(core)) {}
 
+const simd::NarrowKernel* Machine::narrow_kernel(Precision precision) const {
+  switch (precision) {
+    case Precision::kInt16: return kernels.gemm_int16;
+    case Precision::kBFloat16: return has_bfloat16_products() ? kernels.gemm_bfloat16 : nullptr;
+    case Precision::kFloat16: return has_float16_products() ? kernels.gemm_float16 : nullptr;
+    default: return nullptr;
+  }
+}
+
 int threads_for(double estimate_us, double parts) {
   constexpr double kLeastUsPerThread = 2.5;
   return static_cast<int>(

@@ -5,6 +5,7 @@
 #include "backend/cpu/machine/core.h"
 #include "backend/cpu/simd/kernels.h"
 #include "base/isa.h"
+#include "triga/precision.h"
 
 namespace triga::cpu {
 
@@ -14,6 +15,8 @@ struct Machine {
 
   /// Vectors for `channels` channels.
   int vectors(int channels) const { return (channels + kernels.lanes - 1) / kernels.lanes; }
+  /// Null unless the precision is one of 16 bits that this processor multiplies in.
+  const simd::NarrowKernel* narrow_kernel(Precision precision) const;
 
   Isa isa;
   CoreKind core;

@@ -1,5 +1,5 @@
 # The sources that differ among the variants of an instruction set.
-set(variant_sources table.cc gemm_integer.cc gemm_blocks.cc depthwise_bytes.cc)
+set(variant_sources table.cc gemm_integer.cc gemm_narrow.cc gemm_blocks.cc depthwise_bytes.cc)
 
 file(GLOB all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 
@@ -40,11 +40,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Before it allocates registers, GCC hoists all of a tile's loads, and then spills the sums.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-  # NEON has products of its own. The one for i8mm is built with `dot`, whose other loops it shares.
-  list(REMOVE_ITEM all_sources gemm_float.cc gemm_integer.cc)
-  list(REMOVE_ITEM variant_sources gemm_integer.cc)
+  # NEON has products of its own. Those for later extensions are built with `dot`, whose other loops
+  # they share.
+  list(REMOVE_ITEM all_sources gemm_float.cc gemm_integer.cc gemm_narrow.cc)
+  list(REMOVE_ITEM variant_sources gemm_integer.cc gemm_narrow.cc)
   file(GLOB neon_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neon/*.cc)
-  set(dot_sources neon/depthwise_dot.cc neon/gemm_dot.cc neon/gemm_i8mm.cc)
+  set(dot_sources neon/depthwise_dot.cc neon/gemm_dot.cc neon/gemm_i8mm.cc neon/gemm_float16.cc
+    neon/gemm_bfloat16.cc)
   list(REMOVE_ITEM neon_sources ${dot_sources})
   list(APPEND all_sources ${neon_sources})
   list(APPEND variant_sources ${dot_sources})
@@ -52,6 +54,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   triga_kernels(baseline dot ${neon} -march=armv8.2-a+dotprod)
   set_source_files_properties(neon/gemm_i8mm.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+i8mm)
+  set_source_files_properties(neon/gemm_float16.cc PROPERTIES
+    COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
+  set_source_files_properties(neon/gemm_bfloat16.cc PROPERTIES
+    COMPILE_OPTIONS -march=armv8.2-a+dotprod+bf16)
 else()
   triga_kernels(baseline plain)
 endif()

@@ -21,22 +21,25 @@ struct Prefetcher {
   uintptr_t step = 0;
 };
 
+/// Undoes the scales of the rows and the columns, and adds the bias: see Gemm::offsets.
+template <int M, int V>
+TRIGA_INLINE void rescale_sums(F32 (&x)[M][V], const Gemm& job, const RowTerms* terms, int column) {
+  each<M, V>([&](int m, int v) TRIGA_LAMBDA {
+    const int at = column + v * kLanes;
+    x[m][v] = fma(x[m][v] * terms[m].scale, load(job.epilogue.scale + at), load(job.offsets + at));
+  });
+}
+
 /// Turns integer sums, as floats, into what the epilogue takes: see Gemm::column_terms.
 template <int M, int V>
 TRIGA_INLINE void correct_sums(F32 (&x)[M][V], const Gemm& job, const GemmRun& run, int first,
                                int column) {
-  const auto at = [column](const float* values, int v)
-                      TRIGA_LAMBDA { return load(values + column + v * kLanes); };
-
   if (run.terms == nullptr) return;
   const RowTerms* terms = run.terms + first;
   each<M, V>([&](int m, int v) TRIGA_LAMBDA {
-    x[m][v] = fma(splat(terms[m].term), at(job.column_terms, v), x[m][v]);
+    x[m][v] = fma(splat(terms[m].term), load(job.column_terms + column + v * kLanes), x[m][v]);
   });
-  if (job.offsets == nullptr) return;
-  each<M, V>([&](int m, int v) TRIGA_LAMBDA {
-    x[m][v] = fma(x[m][v] * terms[m].scale, at(job.epilogue.scale, v), at(job.offsets, v));
-  });
+  if (job.offsets != nullptr) rescale_sums(x, job, terms, column);
 }
 
 /// Covers pixels [first, first + pixels) of a run with the fewest tiles, of nearly equal heights.

@@ -49,6 +49,19 @@ struct ProductKernel {
   bool takes_remainders = false;
 };
 
+/// A product of floats that were rounded to 16 bits. A step takes two values from a row.
+struct NarrowKernel {
+  ProductKernel product;
+  /// For the left rows and for the columns of weights alike.
+  void (*narrow)(const NarrowRows&);
+  /// Whether `narrow` scales each row into the format's range. The sums then start from zero, and
+  /// are finished as Gemm::offsets says.
+  bool is_scaled;
+  /// A lane has both values of a step, for one column. If this is set, two vectors share twice as
+  /// many columns instead: one has the first value of each, and the other the second.
+  bool pairs_vectors = false;
+};
+
 /// The kernels of one instruction set, for one kind of core. To add one, give it a member here, a
 /// declaration in target.h and a line in table.cc.
 struct Kernels {
@@ -60,6 +73,10 @@ struct Kernels {
   const ProductKernel& gemm_integer;
   /// Null, or a faster way to the same sums for wide layers. Its segments are whole groups.
   const ProductKernel* gemm_outliers;
+  /// Null where the set has none. Those of floats also need the processor's own word: see Machine.
+  const NarrowKernel* gemm_int16;
+  const NarrowKernel* gemm_bfloat16;
+  const NarrowKernel* gemm_float16;
   /// Null where a dot product makes the direct form as fast.
   const IntegerWinogradKernel* integer_winograd;
   void (*gemm_blocks)(const BlockGemm&);

@@ -12,13 +12,21 @@ namespace {
 
 void quantize_operand(const QuantizeRows& job) { quantize_rows(job, Multiplier::kOperand); }
 
-template <const ProductKernel& Floats, const ProductKernel& Integers>
+template <const ProductKernel& Floats, const ProductKernel& Integers,
+          const NarrowKernel* Halves = nullptr>
 constexpr Kernels kTable = {
     .lanes = kLanes,
     .operand = Multiplier::kOperand,
     .gemm_float = Floats,
     .gemm_integer = Integers,
     .gemm_outliers = TRIGA_HAS_OUTLIER_PRODUCT ? &kOutlierProduct : nullptr,
+#if defined(__x86_64__)
+    .gemm_int16 = &kInt16Product,
+#endif
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+    .gemm_bfloat16 = &kBFloat16Product,
+#endif
+    .gemm_float16 = Halves,
     .integer_winograd = TRIGA_HAS_INTEGER_WINOGRAD ? &kIntegerWinograd : nullptr,
     .gemm_blocks = gemm_blocks,
     .gemm_sparse = gemm_sparse,
@@ -64,12 +72,16 @@ constexpr Kernels kTable = {
 
 }  // namespace
 
-constinit const Kernels kKernels = kTable<kFloatProduct, kIntegerProduct>;
 #if defined(__aarch64__) && TRIGA_HAS_DOT_PRODUCT
-constinit const Kernels kInOrderKernels = kTable<kFloatProductOnA55, kInOrderIntegerProduct>;
-constinit const Kernels kI8mmKernels = kTable<kFloatProduct, kI8mmProduct>;
-#elif defined(__aarch64__)
+constinit const Kernels kKernels = kTable<kFloatProduct, kIntegerProduct, &kFloat16Product>;
+constinit const Kernels kInOrderKernels =
+    kTable<kFloatProductOnA55, kInOrderIntegerProduct, &kInOrderFloat16Product>;
+constinit const Kernels kI8mmKernels = kTable<kFloatProduct, kI8mmProduct, &kFloat16Product>;
+#else
+constinit const Kernels kKernels = kTable<kFloatProduct, kIntegerProduct>;
+#if defined(__aarch64__)
 constinit const Kernels kInOrderKernels = kTable<kFloatProductOnA53, kInOrderIntegerProduct>;
+#endif
 #endif
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT

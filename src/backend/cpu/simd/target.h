@@ -96,6 +96,9 @@ void reduce_pixels(const Reduce& job);
 void softmax(const Softmax& job);
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric);
 void quantize_rows(const QuantizeRows& job, Encoding encoding);
+void narrow_to_int16(const NarrowRows& job);
+void narrow_to_bfloat16(const NarrowRows& job);
+void narrow_to_float16(const NarrowRows& job);
 extern const ArrayKernels kArrays;
 extern const Winograd kWinograd[];
 extern const IntegerWinogradKernel kIntegerWinograd;
@@ -104,6 +107,8 @@ extern const ProductKernel kFloatProduct;
 
 namespace TRIGA_VARIANT {
 extern const ProductKernel kIntegerProduct;
+extern const NarrowKernel kInt16Product;
+extern const NarrowKernel kBFloat16Product;
 void gemm_blocks(const BlockGemm& job);
 void depthwise_bytes(const ByteDepthwise& job);
 }  // namespace TRIGA_VARIANT

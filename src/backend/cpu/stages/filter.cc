@@ -35,6 +35,11 @@ Bytes Filter::int8_weights() const {
   return Bytes(std::move(joined));
 }
 
+std::string Filter::with_precision(std::string name) const {
+  if (precision != Precision::kDefault) name.append("_").append(ir::name_of(precision));
+  return name;
+}
+
 std::optional<Filter> filter_of(const ir::Graph& graph, const ir::Op& op, size_t input,
                                 int channel_axis, size_t bias) {
   Filter filter{&graph.input(op, 1), op.has_input(bias) ? &graph.input(op, bias) : nullptr};
@@ -65,7 +70,8 @@ double FilterStage::epilogue_cycles(const Chain& chain) const {
 }
 
 void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
-                                   std::span<const int32_t> extra_bias) {
+                                   std::span<const int32_t> extra_bias,
+                                   std::span<const float> weight_scales) {
   const Value& result = chain[output];
   const int channels = result.grid.channels;
   const int period = filter_.channels;
@@ -95,7 +101,9 @@ void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
   if (is_quantized || has_integer_sums) {
     const double ratio = static_cast<double>(chain[input].scale) / result.scale;
     scales_ = per_channel<float>(channels, period, [&](int channel) {
-      return static_cast<float>(ratio * filter_.weights->quantization.scale(channel));
+      return static_cast<float>(ratio * (weight_scales.empty()
+                                             ? filter_.weights->quantization.scale(channel)
+                                             : weight_scales[channel]));
     });
     epilogue_.scale = scales_.data();
   }

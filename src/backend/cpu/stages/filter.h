@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "backend/cpu/chain/builder.h"
@@ -17,6 +18,11 @@ struct Filter {
   /// The operator's output channels. A stage may have a multiple of them, which then repeat.
   int channels = 0;
 
+  /// Set by `take_precision`. Under kInt8 the float weights are quantized for Numerics::kHybrid,
+  /// and a precision of 16 bits has its kernel.
+  Precision precision = Precision::kDefault;
+  const simd::NarrowKernel* narrow_kernel = nullptr;
+
   /// For a depthwise convolution: whether it is a grouped CONV_2D, whose channels are outermost.
   bool is_grouped = false;
   /// For a grouped convolution with integer sums: this many neighbouring groups run as one, in
@@ -27,6 +33,8 @@ struct Filter {
 
   /// `int8_of` the weights, with the zeros of joined groups.
   Bytes int8_weights() const;
+  /// "gemm_int16" for "gemm".
+  std::string with_precision(std::string name) const;
 
   /// Where a depthwise convolution has a weight.
   size_t index(size_t tap, size_t channel) const {
@@ -69,9 +77,11 @@ class FilterStage : public Stage {
   const Filter& filter() const { return filter_; }
   double epilogue_cycles(const Chain& chain) const;
 
-  /// Sets up `epilogue()`. For `has_integer_sums`, `extra_bias` has a value for each channel.
+  /// Sets up `epilogue()`. For `has_integer_sums`, `extra_bias` has a value for each channel, and
+  /// so has `weight_scales` where the weights are not quantized in the file.
   void prepare_epilogue(const Chain& chain, bool has_integer_sums,
-                        std::span<const int32_t> extra_bias = {});
+                        std::span<const int32_t> extra_bias = {},
+                        std::span<const float> weight_scales = {});
   const simd::Epilogue& epilogue() const { return epilogue_; }
   /// `epilogue()` for a job whose column 0 is channel `first`, and which has `count` columns.
   simd::Epilogue epilogue_from(int first, int count) const;

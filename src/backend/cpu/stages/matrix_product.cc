@@ -80,7 +80,7 @@ class VaryingProductStage : public Stage {
 
 bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixProduct& product) {
   const ir::Shape& shape = builder.graph.input(op, 1).shape;
-  const std::optional<Filter> filter =
+  std::optional<Filter> filter =
       filter_of(builder.graph, op, 0, shape.rank() - (product.transpose_right ? 2 : 1), 2);
   std::optional<Grid> grid = grid_of(builder.graph.output(op).shape, builder.mapping);
   if (!filter || !grid || op.attributes.integer("weights_format") != 0) return false;
@@ -95,6 +95,7 @@ bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixPr
   if (!input) return false;
   if (auto stage = make_block_product(builder, *filter, *input, !product.transpose_right))
     return builder.add(std::move(stage), op, *grid);
+  take_precision(builder, op, *filter);
   auto stage = std::make_unique<ProductStage>(*filter, window);
   stage->has_interleaved_weights = !product.transpose_right;
   if (filter->numerics == Numerics::kHybrid) stage->rounding = ProductStage::Rounding::kEachPixel;

@@ -23,7 +23,7 @@ struct ProductStage::Scratch {
   size_t segments;
   size_t terms;
   size_t rounded;
-  /// For Gemm::work.
+  /// For Gemm::work, or for NarrowInputs.
   size_t work;
 };
 
@@ -52,6 +52,7 @@ const simd::ProductKernel& ProductStage::kernel(const simd::Kernels& kernels) co
   constexpr int kLeastColumns = 48;
   constexpr int kLeastInputs = 32;
   constexpr int64_t kLeastWeights = 4096;
+  if (filter().narrow_kernel != nullptr) return filter().narrow_kernel->product;
   if (!has_integer_sums()) return kernels.gemm_float;
   const simd::ProductKernel* const faster = kernels.gemm_outliers;
   const int64_t weights = int64_t{part_outputs()} * part_inputs() * window_.y.size * window_.x.size;
@@ -102,7 +103,14 @@ Columns ProductStage::columns(const Chain& chain, const Part& part) const {
   return matrix;
 }
 
+NarrowInputs ProductStage::narrow_inputs(const Chain& chain) const {
+  const Columns matrix = columns(chain, parts_[0]);
+  return {*filter().narrow_kernel, matrix.segments, matrix.depth};
+}
+
 int ProductStage::channel_granule(const Chain& chain) const {
+  if (filter().narrow_kernel != nullptr && filter().narrow_kernel->pairs_vectors)
+    return 2 * chain.machine.kernels.lanes;
   return parts_.size() > 1 || columns(chain, parts_[0]).depth_split > 1 ? part_outputs() : 1;
 }
 
@@ -133,6 +141,8 @@ Cost ProductStage::cost(const Chain& chain) const {
     cost.weight_bytes +=
         steps * kernels.lanes * (has_integer_sums() ? product.group : sizeof(float));
   }
+  if (filter().narrow_kernel != nullptr)
+    cost.cycles += chain[output].grid.pixels() * narrow_inputs(chain).cycles(chain.machine);
   if (rounding == Rounding::kEachPixel) cost.cycles += kCyclesToRound * chain.vectors_in(input);
   cost.least_pixels = static_cast<int>(
       std::clamp<double>(cost.weight_bytes / kWeightBytesPerPixel, kFewestPixels, kMostPixels));
@@ -149,8 +159,9 @@ ProductStage::Scratch ProductStage::scratch_for(int rows) const {
   Scratch scratch{};
   scratch.segments = rows * sizeof(simd::GemmRun);
   scratch.terms = scratch.segments + rows * taps * sizeof(std::byte*);
-  scratch.rounded = round_up(
-      scratch.terms + (has_integer_sums() ? pixels * sizeof(simd::RowTerms) : 0), kAlignment);
+  const bool has_terms = has_integer_sums() || filter().narrow_kernel != nullptr;
+  scratch.rounded =
+      round_up(scratch.terms + (has_terms ? pixels * sizeof(simd::RowTerms) : 0), kAlignment);
   scratch.work = round_up(scratch.rounded + pixels * rounded_pixel, kAlignment);
   return scratch;
 }
@@ -159,17 +170,25 @@ size_t ProductStage::scratch_bytes(const Chain& chain, int rows) const {
   const simd::ProductKernel& product = kernel(chain.machine.kernels);
   const ptrdiff_t pixels = ptrdiff_t{rows} * window_.x.output;
   const ptrdiff_t length = ptrdiff_t{window_.y.size} * window_.x.size * part_inputs();
+  if (filter().narrow_kernel != nullptr)
+    return scratch_for(rows).work + narrow_inputs(chain).scratch_bytes(pixels);
   return scratch_for(rows).work +
          (product.work_bytes != nullptr ? product.work_bytes(pixels, length) : 0);
 }
 
 std::vector<PackedWeights> ProductStage::pack(const Chain& chain) const {
   const ir::Tensor& weights = *filter().weights;
+  std::vector<PackedWeights> packed;
+  if (filter().precision == Precision::kInt8) {
+    const Bytes floats = floats_of(weights);
+    packed.push_back(pack_as_int8(chain.machine, kernel(chain.machine.kernels),
+                                  floats.as<float>().data(), columns(chain, parts_[0])));
+    return packed;
+  }
   const Bytes values =
       has_integer_sums()
           ? arrange(filter().int8_weights(), 1, static_cast<std::byte>(int8_zero_point(weights)))
           : arrange(floats_of(weights, filter().is_quantized()), sizeof(float), {});
-  std::vector<PackedWeights> packed;
   int64_t first = 0;
   for (const Part& part : parts_) {
     const Columns matrix = columns(chain, part);
@@ -183,6 +202,7 @@ std::vector<PackedWeights> ProductStage::pack(const Chain& chain) const {
 }
 
 void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
+  if (filter().narrow_kernel != nullptr) return prepare_narrow(chain, weights);
   const simd::ProductKernel& product = kernel(chain.machine.kernels);
   std::string variant =
       fmt::format("cpu gemm {} {} {} {} {} {} {}", filter().is_quantized(),
@@ -203,6 +223,24 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
   for (int part = 0; part < parts_.size(); ++part) jobs_.push_back(job_for(chain, part));
 }
 
+void ProductStage::prepare_narrow(const Chain& chain, backend::WeightCache& weights) {
+  const Machine& machine = chain.machine;
+  const Columns matrix = columns(chain, parts_[0]);
+  narrow_weights_ = weights.get<NarrowWeights>(
+      {filter().weights->constant},
+      fmt::format("cpu {} {} {} {}x{}", name(), machine.kernels.lanes, matrix.interleaved,
+                  matrix.count, matrix.length()),
+      [&] {
+        return NarrowWeights(machine, *filter().narrow_kernel, pack(chain)[0].data.as<float>(),
+                             machine.vectors(matrix.count), static_cast<int>(matrix.length()));
+      });
+  prepare_epilogue(chain, false);
+  narrow_inputs_.emplace(narrow_inputs(chain));
+  jobs_.push_back({.segments = matrix.segments,
+                   .pitch = chain[input].pitch * window_.x.stride,
+                   .epilogue = epilogue()});
+}
+
 // With stored values a and w whose zero points are A and W, the sum of (a - A) (w - W) is that of
 // a w, less A times that of w, less W times that of a - A.
 void ProductStage::prepare_corrections(const Chain& chain) {
@@ -211,7 +249,7 @@ void ProductStage::prepare_corrections(const Chain& chain) {
   std::vector<int32_t> extra_bias = column_sums_;
   column_sums_.resize(column_sums_.size() + simd::kMaxLanes);
   if (filter().numerics == Numerics::kHybrid) {
-    prepare_epilogue(chain, true);
+    prepare_epilogue(chain, true, {}, packed_->front().scales);
     for (const int32_t sum : column_sums_) column_terms_.push_back(-static_cast<float>(sum));
     return;
   }
@@ -291,7 +329,7 @@ int ProductStage::find_runs(const Frame& frame, Span rows, const Scratch& scratc
 
   auto* const runs = reinterpret_cast<simd::GemmRun*>(frame.scratch);
   auto* segment = reinterpret_cast<const std::byte**>(frame.scratch + scratch.segments);
-  auto* terms = job.column_terms != nullptr
+  auto* terms = job.column_terms != nullptr || narrow_inputs_
                     ? reinterpret_cast<simd::RowTerms*>(frame.scratch + scratch.terms)
                     : nullptr;
   simd::GemmRun* run = runs;
@@ -364,12 +402,18 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
   for (int part = channels.begin / width; part * width < channels.end; ++part) {
     const int first = part * width;
     simd::Gemm job = jobs_[part];
+    if (narrow_inputs_) narrow_weights_->adapt(job);
     if (frame.has_warm_weights) look_ahead(frame, rows, job);
     job.columns = {std::max(channels.begin - first, 0), std::min(channels.end - first, width)};
     job.runs = reinterpret_cast<const simd::GemmRun*>(frame.scratch);
     job.run_count = find_runs(frame, rows, scratch, part);
     job.work = frame.scratch + scratch.work;
-    if (rounding == Rounding::kEachPixel) {
+    if (narrow_inputs_) {
+      narrow_inputs_->make(
+          {reinterpret_cast<simd::GemmRun*>(frame.scratch), static_cast<size_t>(job.run_count)},
+          job.pitch, job.work);
+      job.pitch = narrow_inputs_->pitch();
+    } else if (rounding == Rounding::kEachPixel) {
       round_pixels(frame, job, frame.scratch + scratch.rounded);
       if (job.has_remainders) reinterpret_cast<simd::GemmRun*>(frame.scratch)->pixels = 2;
     } else if (rounding == Rounding::kImage) {

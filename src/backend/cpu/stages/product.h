@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "backend/cpu/stages/filter.h"
+#include "backend/cpu/stages/narrow_product.h"
 
 namespace triga::cpu {
 
@@ -28,7 +29,7 @@ class ProductStage : public FilterStage {
   /// Takes `value` as the input, in the form that the kernel needs.
   void read(Builder& builder, ValueId value);
 
-  std::string name() const override { return "gemm"; }
+  std::string name() const override { return filter().with_precision("gemm"); }
   Mixing mixing() const override { return Mixing::kProduct; }
   bool can_overwrite(ValueId operand) const override { return operand != input; }
   int channel_granule(const Chain& chain) const override;
@@ -82,6 +83,8 @@ class ProductStage : public FilterStage {
   Columns columns(const Chain& chain, const Part& part) const;
   std::vector<PackedWeights> pack(const Chain& chain) const;
   void prepare_corrections(const Chain& chain);
+  void prepare_narrow(const Chain& chain, backend::WeightCache& weights);
+  NarrowInputs narrow_inputs(const Chain& chain) const;
   simd::Gemm job_for(const Chain& chain, int part) const;
   Scratch scratch_for(int rows) const;
   int find_runs(const Frame& frame, Span rows, const Scratch& scratch, int part) const;
@@ -92,6 +95,8 @@ class ProductStage : public FilterStage {
 
   ir::Window window_;
   std::shared_ptr<const std::vector<PackedWeights>> packed_;
+  std::shared_ptr<const NarrowWeights> narrow_weights_;
+  std::optional<NarrowInputs> narrow_inputs_;
   /// For each part, all but the runs and the columns.
   std::vector<simd::Gemm> jobs_;
   std::vector<RowSums> row_sums_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numeric>
 #include <span>
@@ -231,6 +232,32 @@ PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kerne
   for (int column = 0; column < columns.count; ++column)
     packed.sums[column] = sum_of(values + column * length, length);
   packed.has_lowest_weight = std::memchr(values, 0x80, columns.count * length) != nullptr;
+  return packed;
+}
+
+PackedWeights pack_as_int8(const Machine& machine, const simd::ProductKernel& kernel,
+                           const float* values, Columns columns) {
+  std::vector<float> tidy;
+  if (columns.interleaved) {
+    tidy = tidied(machine, values, DataType::kFloat32, columns, columns.depth);
+    values = tidy.data();
+    columns.interleaved = false;
+  }
+  const int64_t length = columns.length();
+  std::vector<int8_t> rounded(length * columns.count);
+  std::vector<float> scales;
+  for (int64_t first = 0; first < rounded.size(); first += length) {
+    const simd::Rounding rounding = machine.kernels.choose_rounding(
+        reinterpret_cast<const std::byte*>(values + first), static_cast<int>(length), false);
+    // The sum leaves the nearest integer in the low bits, whatever the value.
+    constexpr float kRounder = 0x1.8p23F;
+    for (int64_t i = first; i < first + length; ++i)
+      rounded[i] =
+          static_cast<int8_t>(std::bit_cast<int32_t>(values[i] * rounding.inverse + kRounder));
+    scales.push_back(rounding.scale);
+  }
+  PackedWeights packed = pack_int8(machine, kernel, rounded.data(), columns);
+  packed.scales = std::move(scales);
   return packed;
 }
 

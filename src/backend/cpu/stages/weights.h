@@ -65,10 +65,15 @@ struct PackedWeights {
   std::vector<int32_t> sums;
   /// For simd::Gemm.
   bool has_lowest_weight = true;
+  /// Of each column that `pack_as_int8` quantized.
+  std::vector<float> scales;
 };
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns);
 PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kernel,
                         const int8_t* values, const Columns& columns);
+/// Quantizes each column by its own largest magnitude.
+PackedWeights pack_as_int8(const Machine& machine, const simd::ProductKernel& kernel,
+                           const float* values, Columns columns);
 
 }  // namespace triga::cpu

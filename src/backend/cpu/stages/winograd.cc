@@ -53,7 +53,8 @@ class WinogradStage : public FilterStage {
   }
 
   std::string name() const override {
-    return fmt::format("winograd{}x{}", form_.tile_height, form_.tile_width);
+    return filter().with_precision(
+        fmt::format("winograd{}x{}", form_.tile_height, form_.tile_width));
   }
   Mixing mixing() const override { return Mixing::kProduct; }
 
@@ -71,15 +72,16 @@ class WinogradStage : public FilterStage {
     const double vectors = chain.machine.vectors(window_.output_channels);
     const double products =
         static_cast<double>(window_.batch) * tiles_in(window_.y.output) * positions();
-    const double transforms =
-        kCyclesPerInputVector * chain.machine.vectors(window_.input_channels) +
-        kCyclesPerOutputVector * vectors;
-    const double cycles_per_step =
-        kProductOverhead * chain.machine.kernels.gemm_float.cycles_per_step;
-    Cost cost{products * (cycles_per_step * window_.input_channels * vectors + transforms) +
+    double transforms = kCyclesPerInputVector * chain.machine.vectors(window_.input_channels) +
+                        kCyclesPerOutputVector * vectors;
+    if (const simd::NarrowKernel* const narrow = filter().narrow_kernel)
+      transforms +=
+          NarrowInputs(*narrow, 1, window_.input_channels).cycles(chain.machine) + vectors;
+    const simd::ProductKernel& product = kernel(chain.machine.kernels);
+    const double steps = vectors * ceil_div(window_.input_channels, product.group);
+    Cost cost{products * (kProductOverhead * product.cycles_per_step * steps + transforms) +
                   epilogue_cycles(chain),
-              positions() * vectors * window_.input_channels * chain.machine.kernels.lanes *
-                  sizeof(float)};
+              positions() * steps * chain.machine.kernels.lanes * sizeof(float)};
     cost.least_pixels = (cost.weight_bytes > chain.machine.cache_bytes / 2.0 ? kLeastTilesUncached
                                                                              : kLeastTilesCached) *
                         form_.tile_height * form_.tile_width;
@@ -87,17 +89,27 @@ class WinogradStage : public FilterStage {
   }
 
   size_t scratch_bytes(const Chain& /*chain*/, int rows) const override {
+    const size_t terms =
+        filter().narrow_kernel != nullptr ? tiles_in(rows) * sizeof(simd::RowTerms) : 0;
     return positions() *
-           (position_stride(rows, padded_depth_) + position_stride(rows, block_channels_));
+           (position_stride(rows, padded_depth_) + position_stride(rows, block_channels_) + terms);
   }
 
   void prepare(const Chain& chain, backend::WeightCache& weights) override {
     const ir::Tensor& tensor = *filter().weights;
-    packed_ = weights.get<AlignedBuffer>(
-        {tensor.constant},
-        fmt::format("cpu {} {} {} {}", name(), chain.machine.kernels.lanes, to_string(tensor.shape),
-                    quantization_key(tensor)),
-        [&] { return pack(chain.machine); });
+    const Machine& machine = chain.machine;
+    const std::string variant = fmt::format("cpu {} {} {} {}", name(), machine.kernels.lanes,
+                                            to_string(tensor.shape), quantization_key(tensor));
+    if (const simd::NarrowKernel* const narrow = filter().narrow_kernel) {
+      narrow_weights_ = weights.get<NarrowWeights>({tensor.constant}, variant, [&] {
+        return NarrowWeights(machine, *narrow, pack(machine).as<float>(),
+                             machine.vectors(window_.output_channels) * positions(),
+                             window_.input_channels);
+      });
+    } else {
+      packed_ =
+          weights.get<AlignedBuffer>({tensor.constant}, variant, [&] { return pack(machine); });
+    }
     machine_ = &chain.machine;
     prepare_epilogue(chain, false);
   }
@@ -111,9 +123,21 @@ class WinogradStage : public FilterStage {
                                    position_stride(height, block_channels_),
                                    block_channels_ * kFloat, tiles_per_row_};
     transform_input(frame, rows, inputs);
+    const int tiles = tiles_in(height);
+    auto* const terms =
+        reinterpret_cast<simd::RowTerms*>(sums.data + positions() * sums.position_stride);
+    for (int position = 0; narrow_weights_ && position < positions(); ++position) {
+      std::byte* const values = inputs.data + position * inputs.position_stride;
+      filter().narrow_kernel->narrow({{values, inputs.tile_stride},
+                                      values,
+                                      inputs.tile_stride,
+                                      terms + ptrdiff_t{position} * tiles,
+                                      tiles,
+                                      window_.input_channels});
+    }
 
     const std::byte* left = nullptr;
-    simd::GemmRun run{&left, {}, nullptr, tiles_in(height)};
+    simd::GemmRun run{&left, {}, nullptr, tiles};
     simd::Gemm job{.vector_stride = window_.input_channels * frame.kernels.lanes * kFloat,
                    .steps = window_.input_channels,
                    .pitch = inputs.tile_stride,
@@ -124,12 +148,17 @@ class WinogradStage : public FilterStage {
       const Span block{first, std::min(first + block_channels_, channels.end)};
       const int vectors = ceil_div(block.end - first, frame.kernels.lanes);
       job.columns = {0, vectors * frame.kernels.lanes};
-      job.weights = packed_->data() + first / frame.kernels.lanes * positions() * job.vector_stride;
-      for (int position = 0; position < positions();
-           ++position, job.weights += vectors * job.vector_stride) {
+      for (int position = 0; position < positions(); ++position) {
+        const int vector = first / frame.kernels.lanes * positions() + position * vectors;
+        if (narrow_weights_) {
+          narrow_weights_->adapt(job, vector);
+          run.terms = terms + ptrdiff_t{position} * tiles;
+        } else {
+          job.weights = packed_->data() + vector * job.vector_stride;
+        }
         left = inputs.data + position * inputs.position_stride;
         run.to.data = sums.data + position * sums.position_stride;
-        frame.kernels.gemm_float(job);
+        kernel(frame.kernels)(job);
       }
       transform_output(frame, rows, block, sums);
     }
@@ -139,6 +168,9 @@ class WinogradStage : public FilterStage {
  private:
   static constexpr ptrdiff_t kFloat = sizeof(float);
 
+  const simd::ProductKernel& kernel(const simd::Kernels& kernels) const {
+    return filter().narrow_kernel != nullptr ? filter().narrow_kernel->product : kernels.gemm_float;
+  }
   int positions() const { return points_y_ * points_x_; }
   int tiles_in(int rows) const { return ceil_div(rows, form_.tile_height) * tiles_per_row_; }
 
@@ -272,6 +304,7 @@ class WinogradStage : public FilterStage {
   int block_vectors_ = 1;
   int block_channels_ = 1;
   std::shared_ptr<const AlignedBuffer> packed_;
+  std::shared_ptr<const NarrowWeights> narrow_weights_;
   const Machine* machine_ = nullptr;
   mutable std::once_flag has_direct_weights_;
   mutable PackedWeights direct_weights_;
@@ -294,7 +327,10 @@ bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
       filter.numerics == Numerics::kWide) {
     return false;
   }
-  auto stage = std::make_unique<WinogradStage>(filter, window, form, builder.chain.machine);
+  // The transforms magnify the roundings, which only int16 has the bits for.
+  Filter rounded = filter;
+  if (op.precision == Precision::kInt16) take_precision(builder, op, rounded);
+  auto stage = std::make_unique<WinogradStage>(rounded, window, form, builder.chain.machine);
   stage->input = builder.require(input, {});
   return builder.add(std::move(stage), op,
                      {window.batch, window.y.output, window.x.output, window.output_channels});

@@ -49,8 +49,8 @@ struct Gemm {
   /// Integer kernels only. If set, each sum gets RowTerms::term times its column's term, which
   /// undoes a zero point of the weights or of a row.
   const float* column_terms = nullptr;
-  /// Integer kernels with a float output only: sums are multiplied by RowTerms::scale and
-  /// Epilogue::scale, and these are added.
+  /// Integer and float16 kernels with a float output only: sums are multiplied by RowTerms::scale
+  /// and Epilogue::scale, and these are added.
   const float* offsets = nullptr;
   /// For a kernel that `takes_remainders`: the one run is a pixel and its QuantizeRows::remainders.
   bool has_remainders = false;
@@ -130,6 +130,18 @@ struct QuantizeRows {
   /// For one pixel of uint8: if set, gets what the rounding has left of each value, in 256ths of a
   /// step and plus 128.
   std::byte* remainders = nullptr;
+};
+
+/// Rounds rows of floats to 16 bits. A row is written in whole vectors, with zeros after its end,
+/// and may replace its floats.
+struct NarrowRows {
+  Source from;
+  std::byte* to = nullptr;
+  ptrdiff_t pitch = 0;
+  /// For a NarrowKernel that `is_scaled`: gets what each row's values must be multiplied by.
+  RowTerms* terms = nullptr;
+  int rows = 0;
+  int length = 0;
 };
 
 }  // namespace triga::cpu::simd

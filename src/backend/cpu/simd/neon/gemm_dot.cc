@@ -10,7 +10,7 @@ struct DotLanes {
   using Finish = IntegerResults<V>;
   static constexpr int kGroup = 4;
 
-  template <int Lane>
+  template <int Lane, int /*Vector*/>
   static TRIGA_INLINE void add(I32& sum, I32 weights, I32 row) {
     asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(weights), "w"(row), "i"(Lane));
   }

@@ -12,7 +12,7 @@ struct FloatLanes {
   using Finish = FloatResults<V>;
   static constexpr int kGroup = 1;
 
-  template <int Lane>
+  template <int Lane, int /*Vector*/>
   static TRIGA_INLINE void add(F32& sum, I32 weights, I32 row) {
     asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(weights), "w"(row), "i"(Lane));
   }

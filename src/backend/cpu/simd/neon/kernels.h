@@ -19,6 +19,8 @@ void depthwise_paired(const PairedDepthwise& job);
 namespace TRIGA_VARIANT {
 extern const ProductKernel kInOrderIntegerProduct;
 extern const ProductKernel kI8mmProduct;
+extern const NarrowKernel kFloat16Product;
+extern const NarrowKernel kInOrderFloat16Product;
 void depthwise_row_pairs(const PairedDepthwise& job);
 }  // namespace TRIGA_VARIANT
 

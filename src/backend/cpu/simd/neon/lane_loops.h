@@ -2,10 +2,10 @@
 
 #include "backend/cpu/simd/neon/tiles.h"
 
-// Products that multiply a vector of weights by one 32-bit lane of a row: a float for FMLA, or four
-// bytes for SDOT. A tile of 6 pixels by 4 vectors takes all 32 registers: 24 for sums, one for four
-// steps of each row, and two for weights. `Arithmetic::add<Lane>(sum, weights, row)` is the
-// instruction. Both loops add in the same order, and so give the same bits.
+// Products that multiply a vector of weights by one 32-bit lane of a row: a float, two 16-bit
+// floats or four bytes. A tile of 6 pixels by 4 vectors takes all 32 registers: 24 for sums, one
+// for four steps of each row, and two for weights. `Arithmetic::add<Lane, Vector>(sum, weights,
+// row)` is the instruction. Both loops add in the same order, and so give the same bits.
 namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT {
 
 /// For a core that runs ahead to the loads by itself.
@@ -30,7 +30,7 @@ struct LaneLoop : Arithmetic {
       constexpr int kNext = kTurn + kAhead;
       if constexpr (kNext < Steps * V) load_next<16>(weights[kNext], at.right[kNext % V]);
       each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-        Arithmetic::template add<kTurn / V>(sums[m][kTurn % V], weights[kTurn], rows[m]);
+        Arithmetic::template add<kTurn / V, kTurn % V>(sums[m][kTurn % V], weights[kTurn], rows[m]);
       });
     });
   }
@@ -103,7 +103,8 @@ struct InOrderLaneLoop : LaneLoop<Arithmetic> {
         constexpr int kRow = (kFirstMultiplied + kPlace) % M;
         if constexpr (kPlace < kRowsPerTurn && kFirstInserted + kPlace < M)
           insert_half<1 - Half>(rows[kFirstInserted + kPlace], halves[kFirstInserted + kPlace]);
-        Arithmetic::template add<2 * Half + kTurn / V>(sums[kRow][kTurn % V], weights, rows[kRow]);
+        Arithmetic::template add<2 * Half + kTurn / V, kTurn % V>(sums[kRow][kTurn % V], weights,
+                                                                  rows[kRow]);
         if constexpr (kLoadsWeights && kPlace == 0) load_half(high, right);
         constexpr int kLoad = (kPlace + M - 1) % M;
         if constexpr (kLoad < kRowsPerTurn && kFirstLoaded + kLoad < M)

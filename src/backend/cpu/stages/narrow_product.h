@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/stages/filter.h"
+
+// Running a product of floats in a narrower arithmetic, where its operator allows one.
+namespace triga::cpu {
+
+/// Gives the filter the operator's precision, if the chain is the narrow variation and this
+/// machine has a kernel that the layer is large enough for.
+void take_precision(const Builder& builder, const ir::Op& op, Filter& filter);
+
+/// The columns of a product, rounded for a simd::NarrowKernel.
+struct NarrowWeights {
+  /// From the `vectors` vectors of `length` steps that `pack_floats` made.
+  NarrowWeights(const Machine& machine, const simd::NarrowKernel& kernel, const float* packed,
+                int vectors, int length);
+
+  /// Makes a job for the floats into one for these, from vector `first` on. Its rows must become
+  /// one narrowed segment each.
+  void adapt(simd::Gemm& job, int first = 0) const;
+
+  AlignedBuffer data;
+  int lanes;
+  int steps;
+  /// For each column; both are empty unless the kernel `is_scaled`.
+  std::vector<float> scales;
+  std::vector<float> zeros;
+};
+
+/// The left rows of a product, as a simd::NarrowKernel takes them: side by side, with the segments
+/// of each joined.
+class NarrowInputs {
+ public:
+  NarrowInputs(const simd::NarrowKernel& kernel, int segments, int depth)
+      : kernel_(kernel), segments_(segments), depth_(depth) {}
+
+  ptrdiff_t pitch() const;
+  size_t scratch_bytes(size_t pixels) const;
+  /// What making one row costs.
+  double cycles(const Machine& machine) const;
+  /// Narrows the runs' pixels, which lie `from_pitch` apart, and points the runs at the results.
+  void make(std::span<simd::GemmRun> runs, ptrdiff_t from_pitch, std::byte* scratch) const;
+
+ private:
+  size_t joined_bytes() const;
+
+  const simd::NarrowKernel& kernel_;
+  int segments_;
+  int depth_;
+};
+
+}  // namespace triga::cpu

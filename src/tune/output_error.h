@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tune/tuning.h"
+
+// How far a plan's answers are from those in the default arithmetic.
+namespace triga::tune {
+
+/// For each output of `graph`, over all the samples together: the square of its root-mean-square
+/// error, as a share of its own root mean square. Independent errors add up in this form.
+std::vector<double> squared_errors(const ir::Graph& graph, std::span<const Tensors> found,
+                                   std::span<const Tensors> expected);
+
+/// The samples whose best class differs; nothing unless the one output is a vector of scores.
+std::optional<int> count_changed_classes(const ir::Graph& graph, std::span<const Tensors> found,
+                                         std::span<const Tensors> expected);
+
+}  // namespace triga::tune

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace triga::tune {
+
+/// One layer in one narrower arithmetic.
+struct Trade {
+  ir::OpId op = ir::kNoOp;
+  Precision precision = Precision::kDefault;
+  double saved_us = 0;
+  /// By output, what `squared_errors` gives when this is the only trade made.
+  std::vector<double> errors;
+};
+
+/// At most one trade for each layer, which together save much time, and whose errors add up to no
+/// more than `allowance` on any output. This is a knapsack, which is filled greedily: each move is
+/// the one that saves the most for the error that it adds.
+std::vector<const Trade*> choose_trades(std::span<const Trade> trades, double allowance);
+
+}  // namespace triga::tune

@@ -1,0 +1,76 @@
+// Float layers that allow a narrower arithmetic.
+#include <string>
+
+#include "kernels/families.h"
+
+namespace triga::testing {
+namespace {
+
+/// At and above the least that is narrowed: odd, and in whole and partial vectors.
+int some_channels(Net& net) { return net.one_of({24, 25, 32, 40, 47, 48, 72}); }
+
+void add_cases(Cases& cases, Precision precision) {
+  const auto add = [&](const std::string& label, int count,
+                       const std::function<void(Net&)>& build) {
+    cases.add(std::string(ir::name_of(precision)) + ", " + label, count, [&](Net& net) {
+      net.allow(precision);
+      build(net);
+    });
+  };
+  add("pointwise", 5, [](Net& net) {
+    net.conv(any_image(net, some_channels(net), 1, 6), {.channels = some_channels(net),
+                                                        .stride = net.one_of({1, 1, 2}),
+                                                        .activation = net.any_clamp()});
+  });
+  add("window", 5, [](Net& net) {
+    net.conv(any_image(net, net.one_of({3, 5, 8, 17}), 5, 7), {.channels = some_channels(net),
+                                                               .size = 3,
+                                                               .stride = net.between(1, 2),
+                                                               .dilation = net.one_of({1, 1, 2}),
+                                                               .padding = any_padding(net),
+                                                               .bias = net.between(0, 2) > 0});
+  });
+  add("3x3", 2, [](Net& net) {
+    net.conv(net.input({1, 5, 9, net.one_of({9, 32})}),
+             {.channels = net.one_of({24, 56}), .size = 3});
+  });
+  add("fully connected", 3, [](Net& net) {
+    net.fully_connected(net.input({net.one_of({1, 2, 13}), net.one_of({33, 96, 260})}),
+                        {.channels = some_channels(net)});
+  });
+  add("constant matrix", 1, [](Net& net) {
+    net.op(OpKind::kBatchMatmul, {net.input({2, 5, 36}), net.constant({36, 40})});
+  });
+  add("inverted residual", 1, [](Net& net) {
+    const Id x = net.input({1, 6, 5, 32});
+    const Id wide = net.conv(x, {.channels = 64, .activation = Activation::kRelu6});
+    net.binary(OpKind::kAdd, net.conv(net.depthwise(wide, {.size = 3}), {.channels = 32}), x);
+  });
+  // Squares that leave the range of floats, and rows with no length at all.
+  for (const double size : {1e25, 1e-25, 0.0}) {
+    add("far from one", 1, [&](Net& net) {
+      const Id x = net.input({5, 40});
+      net.edit(x, [&](int64_t /*index*/, double stored) { return stored * size; });
+      net.fully_connected(x, {.channels = 24, .bias = false});
+    });
+  }
+  // Where a row and a column point the same way, their sum is the largest that there can be.
+  add("parallel operands", 1, [&](Net& net) {
+    const int depth = precision == Precision::kFloat16 ? 256 : 4096;
+    const Id x = net.input({2, depth});
+    const Id weights = net.constant({24, depth});
+    net.edit(x, [&](int64_t index, double /*stored*/) { return index < depth ? 1000 : -1000; });
+    net.edit(weights, [](int64_t /*index*/, double /*stored*/) { return 1; });
+    net.op(OpKind::kFullyConnected, {x, weights});
+  });
+}
+
+}  // namespace
+
+void narrow_cases(Cases& cases) {
+  for (const Precision precision :
+       {Precision::kBFloat16, Precision::kFloat16, Precision::kInt16, Precision::kInt8})
+    add_cases(cases, precision);
+}
+
+}  // namespace triga::testing
