@@ -67,6 +67,8 @@ class Launcher:
 
     def _planning(self, engine: str, job: Job) -> list[object]:
         flags = {"untuned": [], "tuned": ["--tune"], "tuned-cpu": ["--tune", "--backends", "cpu"]}
+        for peer in ("litert", "openvino"):
+            flags[f"on-{peer}"] = ["--backends", f"{peer}:cpu", "--scheduler", "priority"]
         return [job.model, "--threads", job.threads, *flags[engine]]
 
     def _spawn(self, command: list[Any], engine: str, job: Job) -> "Spawned":
