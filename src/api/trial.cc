@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "base/cpus.h"
 #include "exec/runner.h"
 
 namespace triga::api {
@@ -81,6 +82,14 @@ class ProgramTrial final : public tune::OpenTrial {
     StepTimer timer(step_us);
     exec::Run run{lease, step_us.empty() ? nullptr : &timer};
     runner_->run(inputs_, outputs_, run);
+  }
+
+  /// A vendor's threads spin for milliseconds after a run, and cannot be told to stop.
+  void end_turn() override {
+    const auto& infos = runner_->program().infos;
+    if (std::any_of(infos.begin(), infos.end(),
+                    [](const exec::StepInfo& info) { return info.offer.is_region; }))
+      wait_for_other_threads(std::chrono::milliseconds(30));
   }
 
   tune::Tensors answer(const tune::Tensors& inputs) override {

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <filesystem>
 #include <fstream>
+#include <thread>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -133,5 +135,21 @@ AffinityScope::~AffinityScope() {
 DenormalScope::DenormalScope() : saved_(float_mode()) { set_float_mode(kRunFloatMode); }
 
 DenormalScope::~DenormalScope() { set_float_mode(saved_); }
+
+void wait_for_other_threads(std::chrono::milliseconds longest) {
+  const auto end = std::chrono::steady_clock::now() + longest;
+  while (std::chrono::steady_clock::now() < end) {
+    int running = 0;
+    std::error_code ignored;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task", ignored)) {
+      std::string status;
+      std::getline(std::ifstream(task.path() / "stat"), status);
+      // The state follows the thread's name, which is in parentheses.
+      running += status.find(") R ") != std::string::npos ? 1 : 0;
+    }
+    if (running <= 1) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+  }
+}
 
 }  // namespace triga

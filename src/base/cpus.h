@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <thread>
@@ -55,5 +56,8 @@ class DenormalScope {
  private:
   unsigned long saved_;
 };
+
+/// Sleeps until no other thread of the process is running, or for `longest`.
+void wait_for_other_threads(std::chrono::milliseconds longest);
 
 }  // namespace triga

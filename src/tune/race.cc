@@ -76,7 +76,9 @@ RaceResult race(std::span<Trial* const> trials, const profile::Budget& budget,
   for (int round = 1; round <= kMostRounds; ++round) {
     for (size_t index = 0; index < running.size(); ++index) {
       try {
-        if (running[index] != nullptr) rounds[index].push_back(time_burst(*running[index]));
+        if (running[index] == nullptr) continue;
+        rounds[index].push_back(time_burst(*running[index]));
+        running[index]->end_turn();
       } catch (const Error&) {
         running[index] = nullptr;
         rounds[index].clear();
@@ -116,6 +118,7 @@ std::vector<StepTimes> time_steps(std::span<const std::pair<Trial*, size_t>> tri
       samples[index].back().push_back(profile::time_us([&] { trial.run({}); }));
       std::vector<double> step_us(trials[index].second);
       trial.run(step_us);
+      trial.end_turn();
       for (size_t step = 0; step < step_us.size(); ++step) {
         samples[index][step].push_back(step_us[step]);
       }

@@ -24,6 +24,8 @@ class Trial {
   /// Runs once. Unless `step_us` is empty it has an element for each step of the plan, which is
   /// set to the time that the step took.
   virtual void run(std::span<double> step_us) = 0;
+  /// Returns once it has stopped using the cores, so that the next trial has them to itself.
+  virtual void end_turn() {}
 };
 
 /// A trial whose results can be looked at.

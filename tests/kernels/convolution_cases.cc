@@ -36,6 +36,11 @@ void add_pointwise(Cases& cases) {
     const Id x = net.input({1, 37, 41, net.one_of({8, 16})});
     net.conv(x, {.channels = net.one_of({6, 24}), .activation = Activation::kRelu6});
   });
+  // Long enough to be cut by pixels and by columns.
+  cases.add("a long row", [](Net& net) {
+    const Id x = net.input({1, 1, 790, 180});
+    net.conv(x, {.channels = 104, .size = {1, 2}, .stride = {1, 2}});
+  });
   cases.add("stride above the kernel", 4, [](Net& net) {
     const Id x = any_image(net, any_channels(net), 4);
     net.conv(x, {.channels = any_channels(net),

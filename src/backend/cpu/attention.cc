@@ -224,6 +224,8 @@ class AttentionKernel : public backend::Kernel {
           static_cast<int>(std::min<int64_t>(plan_.slice_queries, plan_.queries - first));
       simd::Attention::Query queries[kMostSliceQueries];
       simd::Attention job = job_for(launch, thread, index / plan_.parts, first, count, queries);
+      job.checkpoint = [](void* threads) { static_cast<ThreadGroup*>(threads)->checkpoint(); };
+      job.context = &launch.threads;
       if (kernels_.many(job) || !job.skips) return;
       job.skips = false;
       kernels_.many(job);

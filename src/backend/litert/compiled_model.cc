@@ -63,7 +63,7 @@ class CompiledModel final : public vendor::Executable {
       api_.add_section(options.get(), made);
     };
     add("runtime_options_string", "error_reporter_mode", kReportToStderr);
-    add("xnnpack", "num_threads", region_.threads);
+    add("cpu_options", "num_threads", region_.threads);
     add("gpu_options", "precision", region_.precision == Precision::kFloat16 ? kFloat16 : kFloat32);
     return options;
   }

@@ -123,7 +123,8 @@ class ChainKernel : public backend::Kernel {
     }
     bool is_warm = false;
     const auto frame_of = [&](const Stage& stage) {
-      return Frame{chain_.machine.kernels, planes, scratch + stage.scratch_offset, is_warm};
+      return Frame{chain_.machine.kernels, planes, scratch + stage.scratch_offset, is_warm,
+                   launch.threads};
     };
     for (const std::unique_ptr<Stage>& stage : chain_.stages) stage->begin(frame_of(*stage));
 

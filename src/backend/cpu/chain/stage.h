@@ -10,6 +10,7 @@
 #include "backend/cpu/chain/value.h"
 #include "backend/cpu/machine/machine.h"
 #include "backend/weight_cache.h"
+#include "base/thread_group.h"
 #include "ir/parameters.h"
 
 namespace triga::cpu {
@@ -27,6 +28,8 @@ struct Frame {
   std::byte* scratch;
   /// Whether earlier rows have brought the weights into this core's cache, where they still are.
   bool has_warm_weights = false;
+  /// For the checkpoints of a stage whose strips are long.
+  ThreadGroup& threads;
 
   const Plane& operator[](ValueId value) const { return planes[value]; }
 };

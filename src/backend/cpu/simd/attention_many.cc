@@ -224,6 +224,7 @@ bool attend_many(const Attention& job) {
   const int panels = (job.count + kPanel - 1) / kPanel;
   for (int index = 0; index < panels; ++index) begin_panel(job, Panel(job, index));
   for (int first = job.span.begin; first < job.span.end; first += kKeyBlock) {
+    if (first > job.span.begin && job.checkpoint != nullptr) job.checkpoint(job.context);
     const Span block{first, smaller(first + kKeyBlock, job.span.end)};
     for (int index = 0; index < panels; ++index) {
       const Panel panel(job, index);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/stages/product_pieces.h"
 #include "base/math.h"
 
 namespace triga::cpu {
@@ -422,7 +423,7 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
     } else if (!row_sums_.empty()) {
       sum_rows(frame, job, row_sums_[part], product.group);
     }
-    product(job);
+    multiply_in_pieces(frame, product, job);
   }
   apply_after(frame, rows, channels);
 }

@@ -146,6 +146,7 @@ class WinogradStage : public FilterStage {
                    .run_count = 1};
     for (int first = channels.begin; first < channels.end; first += block_channels_) {
       const Span block{first, std::min(first + block_channels_, channels.end)};
+      if (first > channels.begin) frame.threads.checkpoint();
       const int vectors = ceil_div(block.end - first, frame.kernels.lanes);
       job.columns = {0, vectors * frame.kernels.lanes};
       for (int position = 0; position < positions(); ++position) {

@@ -59,6 +59,9 @@ struct Attention {
   bool zeroes_hidden_rows = false;
   /// Aligned for a vector.
   float* scratch = nullptr;
+  /// If set, `many` calls it with `context` between blocks of keys. It may throw.
+  void (*checkpoint)(void* context) = nullptr;
+  void* context = nullptr;
 };
 
 /// What `few` writes at a query's output: these floats, and then the weighted sum of the values.
