@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from chart import text
 from PIL import Image
 
 import triga
+from chart import text
 from triga.tensors import Array
 
 SAMPLES = 16
@@ -103,7 +103,9 @@ def plot(curves: dict[str, list[Point]]) -> str:
         corners = " ".join(f"{x:.0f},{y:.0f}" for x, y in places)
         dots = "".join(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="4"/>' for x, y in places)
         line = f'<polyline points="{corners}" fill="none" stroke="{colour}"/>'
-        shapes.append(f'<g fill="{colour}">{line}{dots}{text(465, 30 + 20 * row, name, "start")}</g>')
+        shapes.append(
+            f'<g fill="{colour}">{line}{dots}{text(465, 30 + 20 * row, name, "start")}</g>'
+        )
     head = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 320" font-size="13"'
     background = '<rect width="100%" height="100%" fill="white"/>'
     return "\n".join([f'{head} font-family="sans-serif">', background, *shapes, "</svg>\n"])

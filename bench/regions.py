@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
+
 from engines import Job, Launcher
 from tuning import Runner
 
@@ -69,7 +70,11 @@ def report_borders(triga: Path, models: list[Path], threads: int, npu: str, fold
         search = [f"--backends={npu},cpu"]
         supported = [*search, "--scheduler=priority"]
         pin_largest_region(triga, model, supported, folder / "largest.part")
-        largest = [f"--backends=cpu,{npu}", "--scheduler=priority", f"--rules={folder}/largest.part"]
+        largest = [
+            f"--backends=cpu,{npu}",
+            "--scheduler=priority",
+            f"--rules={folder}/largest.part",
+        ]
         times = runner.time_in_turns(model, [], supported, largest, search)
         print(f"{model.stem:<40}" + "".join(f"{time:>9.2f}" for time in times), flush=True)
 

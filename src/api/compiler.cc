@@ -191,6 +191,8 @@ std::vector<plan::Rejection> Compiler::try_build(exec::Program& program,
                                                  std::shared_ptr<const ir::Graph> graph,
                                                  const plan::Plan& plan) {
   const size_t useful_threads = 1 + weight_bytes(*graph) / kWeightBytesPerThread;
+  has_built_regions_ |= std::any_of(plan.steps.begin(), plan.steps.end(),
+                                    [](const plan::Step& step) { return step.offer.is_region; });
   exec::Program next = plan::lower(std::move(graph), plan);
   check_working_memory(next, model_.limits());
   const ThreadLease lease =

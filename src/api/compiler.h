@@ -41,6 +41,7 @@ class Compiler final : public exec::Compiler {
   /// Throws if a kernel cannot be prepared.
   exec::Program build(std::shared_ptr<const ir::Graph> graph, const plan::Plan& plan);
 
+  bool has_built_regions() const { return has_built_regions_; }
   /// Whether anything was compiled since the last call.
   bool take_has_compiled() { return std::exchange(has_compiled_, false); }
 
@@ -59,6 +60,7 @@ class Compiler final : public exec::Compiler {
   planner::Planner planner_;
   Rewriter rewriter_;
   bool has_compiled_ = false;
+  bool has_built_regions_ = false;
 };
 
 }  // namespace triga::api

@@ -45,6 +45,12 @@ double narrow_share(Precision precision) {
   }
 }
 
+/// Half a step of an input that is scaled by its range, as a share of its largest value. A row of
+/// int16 is scaled by its length, which is some times that.
+double step_share(Precision precision) {
+  return precision == Precision::kInt8 ? 1.0 / 254 : precision == Precision::kInt16 ? 0x1p-13 : 0;
+}
+
 /// The type of a tensor's numbers, of which a complex element has two.
 DataType part_type(DataType type) {
   if (type == DataType::kComplex64) return DataType::kFloat32;
@@ -159,7 +165,7 @@ Expectation::Expectation(const ir::Graph& graph, const backend::Offer& offer, Te
 /// round its input.
 Expectation::Margins Expectation::product_margins(const ir::Op& op) const {
   Tensors operands = wanted_;
-  const std::vector<void*> inputs = addresses_of(graph_, op, operands);
+  std::vector<void*> inputs = addresses_of(graph_, op, operands);
   const Margins results = stored_numbers(graph_.output(op), wanted_.at(op.outputs[0]));
   Margins margins(results.size());
   if (reference::is_hybrid(graph_, op)) {
@@ -177,6 +183,17 @@ Expectation::Margins Expectation::product_margins(const ir::Op& op) const {
   for (size_t i = 0; i < margins.size(); ++i) {
     margins[i] += narrowing + epsilon * (terms[i] + std::sqrt(depth) * std::abs(results[i]));
   }
+  if (!offer_.is_narrow || step_share(op.precision) == 0 || op.kind == ir::OpKind::kTransposeConv ||
+      graph_.input(op).type != DataType::kFloat32)
+    return margins;
+  // One large input makes the steps of all the others coarse.
+  const double largest =
+      largest_finite(stored_numbers(graph_.input(op), operands.at(op.inputs[0])));
+  std::vector<float> steps(graph_.input(op).shape.elements(),
+                           static_cast<float>(step_share(op.precision) * largest));
+  inputs[0] = steps.data();
+  const std::vector<float> moves = reference::term_magnitudes(graph_, op, inputs);
+  for (size_t i = 0; i < margins.size(); ++i) margins[i] += moves[i];
   return margins;
 }
 

@@ -78,6 +78,8 @@ void SessionCore::release_memory() {
 }
 
 void SessionCore::prepare() {
+  // Vendors' runtimes refuse a forked child, so other backends must take over.
+  if (forks_ != fork_generation() && compiler_.has_built_regions()) forget_programs();
   current_->prepare();
   if (forks_ != fork_generation()) {
     model_->copy_pinned_constants();

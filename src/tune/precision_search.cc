@@ -76,7 +76,10 @@ class PrecisionSearch {
     time_trades();
     probe_errors();
     Attempt best = fit();
-    const double gain = best.trial != nullptr ? race_with_default(best) : 1;
+    const auto is_narrow = [](const plan::Step& step) { return step.offer.is_narrow; };
+    const double gain = std::any_of(best.plan.steps.begin(), best.plan.steps.end(), is_narrow)
+                            ? race_with_default(best)
+                            : 1;
     if (gain == 1) best = {.answers = expected_};
     std::vector<plan::Layer> layers = layers_of(best);
     summarize(best, layers, gain);

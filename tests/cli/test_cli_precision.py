@@ -12,13 +12,13 @@ import triga as api
 WIDTH = 512
 RANDOM = np.random.default_rng(0)
 WEIGHTS = [RANDOM.standard_normal((n, WIDTH), np.float32) / WIDTH**0.5 for n in (WIDTH, WIDTH, 32)]
-# One input is a thousand times the others, and is ignored. Eight bits lose the rest beside it.
+# One input dwarfs the others, and is ignored. Integers lose the rest beside it.
 WEIGHTS[0][:, 0] = 0
 
 
 def sample(seed):
     x = np.random.default_rng(seed).standard_normal((1, WIDTH), np.float32)
-    x[0, 0] = 3000
+    x[0, 0] = 30000
     return x
 
 
@@ -76,7 +76,7 @@ def test_precision_allows_one_arithmetic_everywhere(triga, save, model):
     assert "gemm_int8" in algorithms(triga, model, "--precision", "int8")
     assert "int8" not in algorithms(triga, model)
     for precision in ("int8", "int16", "bfloat16", "float16"):
-        triga("verify", model, "--precision", precision)
+        triga("verify", model, "--precision", precision, "-i", save("x.npy", sample(0)))
 
 
 def test_exact_leaves_out_winograd(triga, save):
@@ -143,14 +143,14 @@ def test_python_tunes_on_samples(model):
 
 
 def test_an_interrupted_tuning_keeps_its_measurements(model, cache_dir):
-    def interrupt(phase, done):
-        if phase == "timing narrower kernels" and done > 0.45:
+    def interrupt(_phase, done):
+        if done > 0.45:
             raise KeyboardInterrupt
 
     session = api.Session(model, backends="cpu")
     with pytest.raises(KeyboardInterrupt):
         session.tune(samples=[[sample(seed)] for seed in range(4)], budget=2, progress=interrupt)
-    assert any("gemm_int8" in path.read_text() for path in cache_dir.rglob("*.json"))
+    assert any("gemm_int" in path.read_text() for path in cache_dir.rglob("*.json"))
     assert error_of(session.run([sample(9)])[0], sample(9)) < 1e-5
 
 

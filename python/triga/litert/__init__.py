@@ -9,4 +9,11 @@ from triga.litert.delegate import load_delegate
 from triga.litert.interpreter import Interpreter, OpResolverType, SignatureRunner
 from triga.litert.tensor_buffer import TensorBuffer
 
-__all__ = ["CompiledModel", "Interpreter", "OpResolverType", "SignatureRunner", "TensorBuffer", "load_delegate"]
+__all__ = [
+    "CompiledModel",
+    "Interpreter",
+    "OpResolverType",
+    "SignatureRunner",
+    "TensorBuffer",
+    "load_delegate",
+]
