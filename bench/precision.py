@@ -4,8 +4,8 @@
     precision.py --images FOLDER [--plot FILE.svg] MODEL...
 
 An image input gets random crops of the folder's pictures, in [-1, 1]. Any other gets shuffles of
-the example that make_torch_zoo.py saved. The error is pooled over 16 inputs that the tuner has not seen, and the
-gain is over the untuned plan, by turns.
+the example that make_torch_zoo.py saved. The error is pooled over 16 inputs that the tuner has not
+seen, and the gain is over the untuned plan, by turns.
 """
 
 import argparse

@@ -7,6 +7,7 @@
 #include "backend/vendor/region_model.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/types.h"
 
 namespace triga::litert {
 namespace {
@@ -33,6 +34,24 @@ std::string field_after(const std::string& text, std::string_view start, std::st
   return text.substr(begin, std::min(text.find(end, begin), text.find('\n', begin)) - begin);
 }
 
+/// Some quantized kernels assert that a factor between their scales is below one.
+bool has_large_multiplier(const ir::Graph& graph, const ir::Op& op) {
+  using enum ir::OpKind;
+  // Sums have 15 bits or more to spare, and squares 14.
+  constexpr float kHeadroom = 1 << 12;
+  if (op.inputs.size() != 2 || !op.has_input(0) || !op.has_input(1) ||
+      !ir::is_quantized(graph.input(op, 0)) || !ir::is_quantized(graph.input(op, 1)))
+    return false;
+  const float scale =
+      std::max(graph.input(op, 0).quantization.scale(), graph.input(op, 1).quantization.scale());
+  const ir::Tensor& output = graph.output(op);
+  if (output.type == DataType::kBool) return scale >= 1;
+  if (!ir::is_quantized(output)) return false;
+  if (op.kind == kSquaredDifference)
+    return scale * scale >= kHeadroom * output.quantization.scale();
+  return (op.kind == kAdd || op.kind == kSub) && scale >= kHeadroom * output.quantization.scale();
+}
+
 class LiteRt final : public vendor::Runtime {
  public:
   LiteRt(const Api& api, std::string_view selector) : environment_{api} {
@@ -56,6 +75,10 @@ class LiteRt final : public vendor::Runtime {
   }
 
   Traits traits() const override { return traits_; }
+
+  std::string refusal(const ir::Graph& graph, const ir::Op& op) const override {
+    return has_large_multiplier(graph, op) ? "its scales would make LiteRT abort" : "";
+  }
 
   std::unique_ptr<vendor::Executable> compile(const vendor::RegionModel& model) const override {
     return litert::compile(environment_, model);

@@ -200,6 +200,19 @@ class LayerKernel final : public backend::Kernel {
     step.primitive.run({input, step.weights->data.data(), sums, scratch, step.terms.bias.data(),
                         step.terms.scales.empty() ? nullptr : step.terms.scales.data()});
     step.store_output.run(sums, output);
+    clear_padding(step, output);
+  }
+
+  /// The spare channels of the last block have weights of zero, which make a NaN of an infinity.
+  void clear_padding(const Step& step, std::byte* output) const {
+    const ir::Window& window = step.part.window;
+    const int block = ir::block_of(method_.layout);
+    const int used = window.output_channels % block;
+    if (used == 0) return;
+    auto* const end = reinterpret_cast<float*>(output + step.output_bytes);
+    for (float* pixel = end - ptrdiff_t{window.y.output} * window.x.output * block; pixel != end;
+         pixel += block)
+      std::fill(pixel + used, pixel + block, 0.0F);
   }
 
   Method method_;

@@ -188,6 +188,8 @@ void Function::enqueue(cl_command_queue queue, int groups, std::span<const Addre
     check(api().SetKernelArg(kernel_.get(), index++, size, value), "clSetKernelArg");
   };
   for (const Address& buffer : buffers) {
+    if (buffer.offset % sizeof(cl_float) != 0)
+      fail(ErrorCode::kRuntime, "a tensor does not start on a word");
     const cl_uint words = buffer.offset / sizeof(cl_float);
     set(&buffer.base, sizeof(void*));
     set(&words, sizeof(words));

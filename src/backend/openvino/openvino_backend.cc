@@ -1,6 +1,5 @@
 #include "backend/openvino/openvino_backend.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "backend/openvino/api.h"
@@ -10,6 +9,7 @@
 #include "base/file.h"
 #include "base/isa.h"
 #include "base/text.h"
+#include "ir/parameters.h"
 
 namespace triga::openvino {
 namespace {
@@ -84,6 +84,26 @@ bool saturates_bytes() {
          !includes(best, Isa::kAvx512Vnni);
 }
 
+/// What it compiles and then gets wrong, as comparing it with `reference` on every operator shows.
+const char* known_fault(const ir::Graph& graph, const ir::Op& op) {
+  using enum ir::OpKind;
+  for (const auto* operands : {&op.inputs, &op.outputs}) {
+    for (const ir::TensorId id : *operands) {
+      if (id != ir::kNoTensor && graph.tensors[id].type == DataType::kInt16)
+        return "it misreads quantized 16-bit tensors";
+    }
+  }
+  if (op.kind == kTransposeConv && ir::fused_activation(op) != ir::Activation::kNone)
+    return "it drops the activation of a transposed convolution";
+  if (op.kind == kScatterNd) return "it crashes on an index that is out of range";
+  if (op.kind != kResizeNearestNeighbor || !op.attributes.flag("half_pixel_centers")) return "";
+  const ir::Shape& from = graph.input(op).shape;
+  const ir::Shape& to = graph.output(op).shape;
+  const bool repeats =
+      to[1] % from[1] == 0 && to[2] % from[2] == 0 && !op.attributes.flag("align_corners");
+  return repeats ? "" : "it takes another of two pixels that are equally near";
+}
+
 class OpenVino final : public vendor::Runtime {
  public:
   OpenVino(const Api& api, std::string_view selector)
@@ -110,13 +130,7 @@ class OpenVino final : public vendor::Runtime {
   Traits traits() const override { return traits_; }
 
   std::string refusal(const ir::Graph& graph, const ir::Op& op) const override {
-    const auto is_wide_quantized = [&](ir::TensorId id) {
-      return id != ir::kNoTensor && graph.tensors[id].type == DataType::kInt16 &&
-             !graph.tensors[id].quantization.empty();
-    };
-    const bool has_any = std::any_of(op.inputs.begin(), op.inputs.end(), is_wide_quantized) ||
-                         std::any_of(op.outputs.begin(), op.outputs.end(), is_wide_quantized);
-    return has_any ? "it misreads quantized 16-bit tensors" : "";
+    return known_fault(graph, op);
   }
 
   std::unique_ptr<vendor::Executable> compile(const vendor::RegionModel& region) const override {

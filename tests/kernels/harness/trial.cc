@@ -18,8 +18,10 @@ class Slot {
        size_t alignment, const Bytes& contents = {})
       : stream_(stream),
         size_(size),
-        // One trial has the least alignment that a tensor is promised.
-        start_(device ? kMargin + (trial.guard == Guard::kBefore ? alignment : 0) : 0),
+        // One trial has the least alignment that a tensor is promised, which on a device is a word.
+        start_(device ? kMargin +
+                            (trial.guard == Guard::kBefore ? std::max(alignment, sizeof(float)) : 0)
+                      : 0),
         poison_(trial.poison),
         host_(device ? start_ + size + kMargin : size, trial.guard, trial.poison, alignment) {
     std::copy_n(contents.data(), contents.size(), host_.data() + start_);
