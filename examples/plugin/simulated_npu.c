@@ -25,9 +25,26 @@ typedef struct {
   /* An operator that it refuses though it could run it, such as "MAX_POOL_2D". */
   char without[32];
   double launch_us, macs_per_us, copy_us, bytes_per_us, compute, regions;
-  /* When all that any queue has booked will have ended. */
-  _Atomic double free_at_us;
+  /* When all that any queue has booked on this device will have ended. */
+  _Atomic double* free_at_us;
 } Npu;
+
+/* Instances with one id are one device, whichever models have opened them. NULL if there are too
+ * many ids. */
+static _Atomic double* timeline_of(const char* id) {
+  static struct {
+    _Atomic unsigned long long key;
+    _Atomic double free_at_us;
+  } devices[64];
+  unsigned long long key = 1;
+  for (; *id != '\0'; ++id) key = key * 257 + (unsigned char)*id;
+  for (size_t i = 0; i < sizeof devices / sizeof devices[0]; ++i) {
+    unsigned long long found = 0;
+    if (atomic_compare_exchange_strong(&devices[i].key, &found, key) || found == key)
+      return &devices[i].free_at_us;
+  }
+  return NULL;
+}
 
 typedef struct {
   Region region;
@@ -103,7 +120,9 @@ static triga_plugin_status npu_open(const char* options, void** instance, triga_
                .copy_us = 10,
                .bytes_per_us = 8000,
                .compute = 1};
-  const triga_plugin_status status = read_options(options, npu);
+  triga_plugin_status status = read_options(options, npu);
+  npu->free_at_us = timeline_of(npu->id);
+  if (!status && !npu->free_at_us) status = "it simulates at most 64 devices";
   if (status) {
     free(npu);
     return status;
@@ -200,10 +219,10 @@ static triga_plugin_status enqueue(Queue* queue, Command command, double duratio
   }
   queue->commands[queue->count++] = command;
   queue->busy_us += duration_us;
-  double free_at_us = atomic_load(&queue->npu->free_at_us);
+  double free_at_us = atomic_load(queue->npu->free_at_us);
   do {
     queue->done_at_us = fmax(free_at_us, now_us()) + duration_us;
-  } while (!atomic_compare_exchange_weak(&queue->npu->free_at_us, &free_at_us, queue->done_at_us));
+  } while (!atomic_compare_exchange_weak(queue->npu->free_at_us, &free_at_us, queue->done_at_us));
   return NULL;
 }
 

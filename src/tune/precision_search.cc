@@ -244,9 +244,11 @@ class PrecisionSearch {
   /// The gain; 1 if the default plan wins.
   double race_with_default(const Attempt& made) {
     constexpr double kRacingShare = 0.2;
+    // One round of a slow model would be mostly noise.
+    constexpr double kLeastRuns = 6;
     Trial* const trials[] = {default_trial_.get(), made.trial.get()};
     const RaceResult result =
-        race(trials, profile::Budget(kRacingShare * tuning_.budget_seconds * 1e6),
+        race(trials, profile::Budget(std::max(kRacingShare * tuning_.budget_seconds * 1e6, kLeastRuns * run_us_)),
              [&](double part) { progress("racing", kDoneFitting, 1, part); });
     const double gain = result.times_us[0] / result.times_us[1];
     const bool wins = result.winner == 1;
