@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "format/ini.h"
 #include "ir/graph.h"
 
@@ -40,7 +41,6 @@ std::string canonical_opcode(const std::string& key) {
   static const std::set<std::string_view> builtins = {
 #define TRIGA_OP(enumerator, code, name) \
   (code) < static_cast<int>(ir::OpKind::kDetectionPostProcess) ? (name) : "",
-#include "base/text.h"
 #include "ir/op_kinds.def"
 #undef TRIGA_OP
   };

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/graph.h"
+#include "ir/topology.h"
 
 namespace triga::plan {
 

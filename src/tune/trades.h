@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/topology.h"
 
 namespace triga::tune {
 
