@@ -1,5 +1,7 @@
 #include "api/port.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
