@@ -248,7 +248,9 @@ class PrecisionSearch {
     constexpr double kLeastRuns = 6;
     Trial* const trials[] = {default_trial_.get(), made.trial.get()};
     const RaceResult result =
-        race(trials, profile::Budget(std::max(kRacingShare * tuning_.budget_seconds * 1e6, kLeastRuns * run_us_)),
+        race(trials,
+             profile::Budget(
+                 std::max(kRacingShare * tuning_.budget_seconds * 1e6, kLeastRuns * run_us_)),
              [&](double part) { progress("racing", kDoneFitting, 1, part); });
     const double gain = result.times_us[0] / result.times_us[1];
     const bool wins = result.winner == 1;
