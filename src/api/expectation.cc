@@ -34,7 +34,7 @@ constexpr double kBFloat16Epsilon = 0x1p-7;
 constexpr double kLongestHalfSum = 32;
 
 /// What a narrower arithmetic may add to a product's result, as a share of the largest sum of the
-/// terms' magnitudes. Each is several times the most that random layers show.
+/// terms' magnitudes: a few units of its rounding, and for int16 room for Winograd's growth.
 double narrow_share(Precision precision) {
   switch (precision) {
     case Precision::kInt8: return 0x1p-6;

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "ir/types.h"
 #include "plan/placement.h"
-#include "reference/values.h"
+#include "tune/output_error.h"
 
 namespace triga::tune {
 namespace {
@@ -35,19 +35,14 @@ bool is_narrow(const ir::Graph& graph, const backend::Offer& region) {
 std::string compare(const ir::Tensor& tensor, const Bytes& found, const Bytes& expected,
                     double tolerance) {
   const bool is_real = ir::is_float(tensor.type) || ir::is_quantized(tensor);
-  if (!is_real && !ir::is_integer(tensor.type) && tensor.type != DataType::kBool) return {};
-  std::vector<double> got(tensor.shape.elements());
-  std::vector<double> wanted(got.size());
-  reference::load(tensor.type, found.data(), 0, got);
-  reference::load(tensor.type, expected.data(), 0, wanted);
-
-  const double zero = ir::is_quantized(tensor) ? tensor.quantization.zero_point() : 0;
+  const std::vector<double> got = numbers_of(tensor, found);
+  const std::vector<double> wanted = numbers_of(tensor, expected);
   double squares = 0;
   double squared_errors = 0;
   double flipped = 0;
   for (size_t i = 0; i < got.size(); ++i) {
     if (!std::isfinite(wanted[i])) continue;
-    squares += (wanted[i] - zero) * (wanted[i] - zero);
+    squares += wanted[i] * wanted[i];
     squared_errors += (got[i] - wanted[i]) * (got[i] - wanted[i]);
     flipped += got[i] != wanted[i] ? 1 : 0;
   }

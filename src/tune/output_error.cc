@@ -7,9 +7,7 @@
 #include "reference/values.h"
 
 namespace triga::tune {
-namespace {
 
-/// Quantized values count from their zero point. A type that is no number gives none.
 std::vector<double> numbers_of(const ir::Tensor& tensor, const Bytes& bytes) {
   if (!ir::is_float(tensor.type) && !ir::is_integer(tensor.type) && tensor.type != DataType::kBool)
     return {};
@@ -20,8 +18,6 @@ std::vector<double> numbers_of(const ir::Tensor& tensor, const Bytes& bytes) {
   }
   return numbers;
 }
-
-}  // namespace
 
 std::vector<double> squared_errors(const ir::Graph& graph, std::span<const Tensors> found,
                                    std::span<const Tensors> expected) {

@@ -9,6 +9,9 @@
 // How far a plan's answers are from those in the default arithmetic.
 namespace triga::tune {
 
+/// Quantized values count from their zero point. A type that is no number gives none.
+std::vector<double> numbers_of(const ir::Tensor& tensor, const Bytes& bytes);
+
 /// For each output of `graph`, over all the samples together: the square of its root-mean-square
 /// error, as a share of its own root mean square. Independent errors add up in this form.
 std::vector<double> squared_errors(const ir::Graph& graph, std::span<const Tensors> found,
