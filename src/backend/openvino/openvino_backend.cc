@@ -95,7 +95,8 @@ const char* known_fault(const ir::Graph& graph, const ir::Op& op) {
   }
   if (op.kind == kTransposeConv && ir::fused_activation(op) != ir::Activation::kNone)
     return "it drops the activation of a transposed convolution";
-  if (op.kind == kScatterNd) return "it crashes on an index that is out of range";
+  if (op.kind == kScatterNd || op.kind == kGatherNd)
+    return "it crashes on an index that is out of range";
   if (op.kind != kResizeNearestNeighbor || !op.attributes.flag("half_pixel_centers")) return "";
   const ir::Shape& from = graph.input(op).shape;
   const ir::Shape& to = graph.output(op).shape;
