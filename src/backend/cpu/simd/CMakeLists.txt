@@ -52,6 +52,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND variant_sources ${dot_sources})
   triga_kernels(baseline plain ${neon})
   triga_kernels(baseline dot ${neon} -march=armv8.2-a+dotprod)
+  # These have registers to spare, and long chains that an in-order core needs interleaved.
+  set_source_files_properties(map_floats.cc attention_many.cc PROPERTIES
+    COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-mtune=cortex-a55>")
   set_source_files_properties(neon/gemm_i8mm.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+i8mm)
   set_source_files_properties(neon/gemm_float16.cc PROPERTIES

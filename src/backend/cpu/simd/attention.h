@@ -15,6 +15,9 @@ inline constexpr int kAttentionRows = kTilePixels;
 inline constexpr int kAttentionVectors = kTileVectors;
 #endif
 
+/// The queries that go through that tile together.
+inline constexpr int kPanel = kAttentionVectors * kLanes;
+
 /// Below every finite score, yet safe to subtract from minus infinity.
 inline constexpr float kLowestScore = -__FLT_MAX__;
 
@@ -28,6 +31,11 @@ struct FactorMatrix {
   ptrdiff_t row_stride;
   ptrdiff_t step_stride;
 };
+
+/// to = to * kept + factors x from, for the first `vectors` of each row of a panel. Without `kept`,
+/// the product alone.
+void panel_product(int vectors, FactorMatrix factors, int rows, const float* from, int steps,
+                   const F32* kept, float* to);
 
 /// sums[m][v] += factors[m][step] * (vector v of row `step` of `vectors`), over all steps. The last
 /// vector has `count` lanes.

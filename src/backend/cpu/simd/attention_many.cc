@@ -15,8 +15,6 @@
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
-constexpr int kPanel = kAttentionVectors * kLanes;
-
 /// Some queries, and what is kept for them from block to block.
 struct Panel {
   Panel(const Attention& job, int index)
@@ -107,31 +105,6 @@ void mask_panel(const Attention& job, int index, const Panel& panel, Span keys, 
   }
 }
 
-/// to = to * kept + factors x from, for M rows of a panel; without `kept`, the product alone.
-template <int M, int V>
-__attribute__((noinline)) void panel_tile(FactorMatrix factors, const float* from, int steps,
-                                          const F32* kept, float* to) {
-  F32 sums[M][V];
-  const auto place = [&](int m, int v) TRIGA_LAMBDA { return to + m * kPanel + v * kLanes; };
-  if (kept != nullptr) {
-    each<M, V>([&](int m, int v) TRIGA_LAMBDA { sums[m][v] = load(place(m, v)) * kept[v]; });
-  } else {
-    each<M, V>([&](int m, int v) TRIGA_LAMBDA { sums[m][v] = F32{}; });
-  }
-  multiply_add(sums, factors, from, kPanel, steps);
-  each<M, V>([&](int m, int v) TRIGA_LAMBDA { store(place(m, v), sums[m][v]); });
-}
-
-template <int V>
-void panel_product(FactorMatrix factors, int rows, const float* from, int steps, const F32* kept,
-                   float* to) {
-  in_tiles<kAttentionRows>(rows, [&](auto m, int first) TRIGA_LAMBDA {
-    panel_tile<m, V>(
-        {factors.data + first * factors.row_stride, factors.row_stride, factors.step_stride}, from,
-        steps, kept, to + first * kPanel);
-  });
-}
-
 /// Turns `count` rows of scores into weights. Gives the factor on those of earlier blocks.
 template <int V>
 TRIGA_INLINE void weigh_panel(const Panel& panel, float* scores, int count, F32 (&kept)[V]) {
@@ -149,10 +122,12 @@ TRIGA_INLINE void weigh_panel(const Panel& panel, float* scores, int count, F32 
     });
   }
   for (float* row = scores; row < scores + count * kPanel; row += kPanel) {
+    F32 weights[V];
+    each<1, V>([&](int, int v)
+                   TRIGA_LAMBDA { weights[v] = weight_of(load(row + v * kLanes), largest[v]); });
     each<1, V>([&](int, int v) TRIGA_LAMBDA {
-      const F32 weight = weight_of(load(row + v * kLanes), largest[v]);
-      store(row + v * kLanes, weight);
-      total[v] += weight;
+      store(row + v * kLanes, weights[v]);
+      total[v] += weights[v];
     });
   }
   each<1, V>([&](int, int v) TRIGA_LAMBDA {
@@ -169,8 +144,8 @@ void attend_block(const Attention& job, const Panel& panel, const MaskSpans& spa
   const Attention::Matrix& keys = job.keys;
   const Attention::Matrix& values = job.values;
   float* const scores = job.scratch;
-  panel_product<V>({keys.data + first * keys.key_stride, keys.key_stride, keys.element_stride},
-                   count, panel.packed, keys.size, nullptr, scores);
+  panel_product(V, {keys.data + first * keys.key_stride, keys.key_stride, keys.element_stride},
+                count, panel.packed, keys.size, nullptr, scores);
   for (int key = 0; job.cap != 0 && key < count; ++key) {
     each<1, V>([&](int, int v) TRIGA_LAMBDA {
       float* at = scores + key * kPanel + v * kLanes;
@@ -184,9 +159,9 @@ void attend_block(const Attention& job, const Panel& panel, const MaskSpans& spa
   }
   F32 kept[V];
   weigh_panel(panel, scores, count, kept);
-  panel_product<V>(
-      {values.data + first * values.key_stride, values.element_stride, values.key_stride},
-      values.size, scores, count, kept, panel.sums);
+  panel_product(V,
+                {values.data + first * values.key_stride, values.element_stride, values.key_stride},
+                values.size, scores, count, kept, panel.sums);
 }
 
 bool end_panel(const Attention& job, const Panel& panel) {

@@ -1,3 +1,5 @@
+#include <initializer_list>
+
 #include "backend/cpu/simd/attention.h"
 
 // Finds from a mask's values which keys it hides and which it leaves alone, a vector at a time.
@@ -122,7 +124,7 @@ MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int 
     Span& affected = spans.affected[index] = keys;
     if (job.masks[index].key_stride > 1 || job.masks[last].key_stride > 1) continue;
 
-    const Attention::Query* distinct[larger(kAttentionVectors * kLanes, kFewQueries)] = {queries};
+    const Attention::Query* distinct[larger(kPanel, kFewQueries)] = {queries};
     int distinct_count = 1;
     for (const Attention::Query* query = queries + 1; query < queries + count; ++query) {
       const bool is_repeat = query->masks[index] == query[-1].masks[index] &&
@@ -133,7 +135,14 @@ MaskSpans scan_masks(const Attention& job, const Attention::Query* queries, int 
     const auto scan_kind = kind == MaskKind::kFloat  ? scan_mask<MaskKind::kFloat>
                            : kind == MaskKind::kBool ? scan_bool_mask
                                                      : scan_mask<MaskKind::kCompared>;
-    scan_kind(job, index, distinct, distinct_count, spans.visible, visible, affected);
+    // A mask of the queries alone does to all keys what it does to one.
+    const bool is_uniform = job.masks[index].key_stride == 0 && job.masks[last].key_stride == 0;
+    Span scanned = spans.visible;
+    if (is_uniform) scanned.end = smaller(scanned.end, scanned.begin + 1);
+    scan_kind(job, index, distinct, distinct_count, scanned, visible, affected);
+    for (Span* found : {&visible, &affected}) {
+      if (is_uniform && found->begin < found->end) *found = spans.visible;
+    }
     if (job.skips) spans.visible = overlap(spans.visible, visible);
   }
   for (Span& affected : spans.affected) affected = overlap(affected, spans.visible);

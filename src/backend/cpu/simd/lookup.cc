@@ -7,11 +7,13 @@ template <typename Entries>
 TRIGA_INLINE void look_up(const Lookup& given, const Entries& entries) {
   const Lookup job = given;
   for (int pixel = 0; pixel < job.pixels; ++pixel) {
-    for (int done = 0; done < job.bytes; done += kVectorBytes) {
-      const ptrdiff_t at = pixel * job.pitch + done;
-      store_bytes(job.to + at, entries(load_bytes(job.from + at, job.bytes - done)),
-                  job.bytes - done);
-    }
+    const std::byte* const from = job.from + pixel * job.pitch;
+    std::byte* const to = job.to + pixel * job.pitch;
+    int at = 0;
+    for (; at + kVectorBytes <= job.bytes; at += kVectorBytes)
+      store(to + at, entries(load<Bytes>(from + at)));
+    if (const int rest = job.bytes - at; rest > 0)
+      store_bytes(to + at, entries(load_bytes(from + at, rest)), rest);
   }
 }
 
@@ -47,14 +49,15 @@ void lookup(const Lookup& job) {
 #if defined(__AVX2__)
   look_up(job, [table](Bytes x) TRIGA_LAMBDA { return selected<128>(table, x); });
 #elif defined(__aarch64__)
-  uint8x16x4_t quarters[4];
-  each<4, 4>([&](int q, int i)
-                 TRIGA_LAMBDA { quarters[q].val[i] = load<uint8x16_t>(table + 64 * q + 16 * i); });
+  // GCC 12 copies the registers for each use unless one instruction has loaded all four.
+  const auto* const entries = reinterpret_cast<const uint8_t*>(table);
+  const uint8x16x4_t first = vld1q_u8_x4(entries);
+  const uint8x16x4_t second = vld1q_u8_x4(entries + 64);
+  const uint8x16x4_t third = vld1q_u8_x4(entries + 128);
+  const uint8x16x4_t fourth = vld1q_u8_x4(entries + 192);
   look_up(job, [&](Bytes x) TRIGA_LAMBDA {
-    Bytes found = vqtbl4q_u8(quarters[0], x);
-    each<3, 1>([&](int q, int)
-                   TRIGA_LAMBDA { found = vqtbx4q_u8(found, quarters[q + 1], x -= 64); });
-    return found;
+    return (vqtbl4q_u8(first, x) | vqtbl4q_u8(second, x - 64)) |
+           (vqtbl4q_u8(third, x - 128) | vqtbl4q_u8(fourth, x - 192));
   });
 #else
   for (int pixel = 0; pixel < job.pixels; ++pixel) {

@@ -11,11 +11,6 @@ void normalize_block(const Normalize& job, int first) {
   const std::byte* const pixel = job.from.data + first * job.from.pitch;
   const ptrdiff_t pitch = job.from.pitch;
   const int channels = job.channels;
-  const auto for_vectors = [&](const auto& body) TRIGA_LAMBDA {
-    int channel = 0;
-    for (; channel + kLanes <= channels; channel += kLanes) body(channel, kLanes);
-    if (channel < channels) body(channel, channels - channel);
-  };
   const auto value = [&](int m, int channel, int count) TRIGA_LAMBDA {
     return load_first(pixel + m * pitch + 4 * channel, count);
   };
@@ -27,12 +22,12 @@ void normalize_block(const Normalize& job, int first) {
   F32 factors[M];
   each<M, 1>([&](int m, int) TRIGA_LAMBDA { means[m] = factors[m] = F32{}; });
   if (job.centres) {
-    for_vectors([&](int channel, int count) TRIGA_LAMBDA {
+    each_vector(channels, [&](int channel, int count) TRIGA_LAMBDA {
       each<M, 1>([&](int m, int) TRIGA_LAMBDA { means[m] += value(m, channel, count); });
     });
     each<M, 1>([&](int m, int) TRIGA_LAMBDA { means[m] = splat(mean_of(means[m])); });
   }
-  for_vectors([&](int channel, int count) TRIGA_LAMBDA {
+  each_vector(channels, [&](int channel, int count) TRIGA_LAMBDA {
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
       F32 centred = value(m, channel, count) - means[m];
       if (count < kLanes) centred = lane_indices() < count ? centred : F32{};
@@ -45,7 +40,7 @@ void normalize_block(const Normalize& job, int first) {
   const Target to = job.to;
   const float* const gains = job.gain;
   const float* const offsets = job.offset;
-  for_vectors([&](int channel, int count) TRIGA_LAMBDA {
+  each_vector(channels, [&](int channel, int count) TRIGA_LAMBDA {
     const F32 gain = load(gains + channel);
     const F32 offset = load(offsets + channel);
     F32 x[M][1];
@@ -59,11 +54,7 @@ void normalize_block(const Normalize& job, int first) {
 }  // namespace
 
 void normalize(const Normalize& job) {
-  int first = 0;
-  for (; first + kPixelBlock <= job.pixels; first += kPixelBlock) {
-    normalize_block<kPixelBlock>(job, first);
-  }
-  for (; first < job.pixels; ++first) normalize_block<1>(job, first);
+  in_blocks(job.pixels, [&](auto m, int first) { normalize_block<m>(job, first); });
 }
 
 void rotate(const Rotate& job) {

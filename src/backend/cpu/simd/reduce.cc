@@ -39,15 +39,6 @@ float factor_of(const Reduce& job, int count) {
                                            : job.from.scale;
 }
 
-/// Calls `body(Int<M>, first)` for blocks of M pixels, whose long chains of dependent operations
-/// then overlap.
-template <typename Body>
-TRIGA_INLINE void in_blocks(int pixels, const Body& body) {
-  int first = 0;
-  for (; first + kPixelBlock <= pixels; first += kPixelBlock) body(Int<kPixelBlock>{}, first);
-  for (; first < pixels; ++first) body(Int<1>{}, first);
-}
-
 /// Reduces the channels of each of M pixels, and gives each result in all lanes.
 template <typename Combine, int M>
 TRIGA_INLINE void combine_block(F32 (&total)[M][1], const Source& from, int first, int channels) {

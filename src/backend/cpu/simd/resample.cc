@@ -8,14 +8,14 @@ namespace {
 
 /// Pools M outputs from `x` on, whose windows all take the taps in `taps`.
 template <int M>
-void pool_pixels(const Pool& job, int x, Span taps) {
+void pool_pixels(const Pool& given, int x, Span taps) {
+  const Pool job = given;
   const Source& from = job.from;
   const int area = job.row_count * larger(0, taps.end - taps.begin);
   const bool is_maximum = job.reduction == Reduction::kMaximum;
   const F32 start = splat(is_maximum && area >= job.padded_area ? -__FLT_MAX__ : 0);
   const float factor = is_maximum ? 1 : 1 / static_cast<float>(larger(1, area));
-  for (int channel = 0; channel < job.channels; channel += kLanes) {
-    const int count = smaller(kLanes, job.channels - channel);
+  each_vector(job.channels, [&](int channel, int count) TRIGA_LAMBDA {
     F32 total[M][1];
     each<M, 1>([&](int m, int) TRIGA_LAMBDA { total[m][0] = start; });
     for (int row = 0; row < job.row_count; ++row) {
@@ -33,7 +33,7 @@ void pool_pixels(const Pool& job, int x, Span taps) {
     }
     each<M, 1>([&](int m, int) TRIGA_LAMBDA { total[m][0] *= factor; });
     store_pixels(total, job.to, x, channel, count);
-  }
+  });
 }
 
 /// The same for a maximum from bytes to bytes of the same scale, compared as uint8.
@@ -73,19 +73,47 @@ void pool_bytes(const Pool& job, int x, Span taps) {
 
 TRIGA_INLINE F32 blend(F32 a, F32 b, float fraction) { return fma(b - a, splat(fraction), a); }
 
+/// Blends M pixels of the two input rows, from `x` on.
 template <int M>
-TRIGA_INLINE void resize_pixels(const Resize& job, int x, ptrdiff_t padded) {
-  for (int channel = 0; channel < job.channels; channel += kLanes) {
+TRIGA_INLINE void blend_rows(const Resize& job, int x, ptrdiff_t padded) {
+  const Source& from = job.first_row;
+  each_vector(job.channels, [&](int channel, int count) TRIGA_LAMBDA {
+    F32 first[M][1];
+    F32 second[M][1];
+    load_pixels(first, from.data + x * from.pitch, from.pitch, from.format, channel, count);
+    if (job.blends) {
+      load_pixels(second, job.second_row + x * from.pitch, from.pitch, from.format, channel, count);
+      each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+        first[m][0] = blend(first[m][0], second[m][0], job.fraction);
+      });
+    }
+    each<M, 1>([&](int m, int)
+                   TRIGA_LAMBDA { store(job.blended + (x + m) * padded + channel, first[m][0]); });
+  });
+}
+
+/// Makes M pixels of the output row, from `x` on.
+template <int M>
+TRIGA_INLINE void blend_columns(const Resize& job, int x, ptrdiff_t padded) {
+  const float* lower[M];
+  const float* upper[M];
+  float fractions[M];
+  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+    const ResizeColumn& column = job.columns[x + m];
+    lower[m] = job.blended + column.lower * padded;
+    upper[m] = job.blended + column.upper * padded;
+    fractions[m] = column.fraction;
+  });
+  each_vector(job.channels, [&](int channel, int count) TRIGA_LAMBDA {
     F32 values[M][1];
-    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      const ResizeColumn& column = job.columns[x + m];
-      const float* from = job.blended + channel;
-      values[m][0] = load(from + column.lower * padded);
-      if (job.blends)
-        values[m][0] = blend(values[m][0], load(from + column.upper * padded), column.fraction);
-    });
-    store_pixels(values, job.to, x, channel, smaller(kLanes, job.channels - channel));
-  }
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA { values[m][0] = load(lower[m] + channel); });
+    if (job.blends) {
+      each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+        values[m][0] = blend(values[m][0], load(upper[m] + channel), fractions[m]);
+      });
+    }
+    store_pixels(values, job.to, x, channel, count);
+  });
 }
 
 /// Calls `body(values, tap)` with the place of each tap of a window.
@@ -157,22 +185,12 @@ bool unpool(const IndexedPool& job) {
   return reduce_lanes(wrong, [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; }) == 0;
 }
 
-void resize(const Resize& job) {
-  const Source& from = job.first_row;
+void resize(const Resize& given) {
+  // A copy cannot be changed by the stores, and so stays in registers.
+  const Resize job = given;
   const ptrdiff_t padded = (job.channels + kLanes - 1) / kLanes * kLanes;
-  for (int x = 0; x < job.input_width; ++x) {
-    for (int channel = 0; channel < job.channels; channel += kLanes) {
-      const int count = smaller(kLanes, job.channels - channel);
-      const F32 first = load_vector(from.data + x * from.pitch, from.format, channel, count);
-      const F32 second = load_vector(job.second_row + x * from.pitch, from.format, channel, count);
-      store(job.blended + x * padded + channel,
-            job.blends ? blend(first, second, job.fraction) : first);
-    }
-  }
-  constexpr int kBlock = 4;
-  int x = 0;
-  for (; x + kBlock <= job.width; x += kBlock) resize_pixels<kBlock>(job, x, padded);
-  for (; x < job.width; ++x) resize_pixels<1>(job, x, padded);
+  in_blocks(job.input_width, [&](auto m, int x) TRIGA_LAMBDA { blend_rows<m>(job, x, padded); });
+  in_blocks(job.width, [&](auto m, int x) TRIGA_LAMBDA { blend_columns<m>(job, x, padded); });
 }
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

@@ -20,15 +20,14 @@ TRIGA_INLINE void gather_stats(RowStats (&stats)[M], const std::byte* floats, pt
   F32 low[M] = {};
   F32 high[M] = {};
   F32 squares[M] = {};
-  for (int at = 0; at < count; at += kLanes) {
+  each_vector(count, [&](int at, int lanes) TRIGA_LAMBDA {
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      const F32 x =
-          load_first(floats + m * pitch + at * sizeof(float), smaller(kLanes, count - at));
+      const F32 x = load_first(floats + m * pitch + at * sizeof(float), lanes);
       low[m] = min(x, low[m]);
       high[m] = max(x, high[m]);
       squares[m] = fma(x, x, squares[m]);
     });
-  }
+  });
   each<M, 1>([&](int m, int) TRIGA_LAMBDA {
     stats[m] = {reduce_lanes(low[m], [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }),
                 reduce_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
@@ -80,7 +79,22 @@ void round_rows(const QuantizeRows& job, int first) {
     inverses[m] = splat(rounding.inverse);
     origins[m] = splat(kRounder + kShift + rounding.zero);
   });
-  for (int channel = 0; channel < channels; channel += kLanes) {
+  int channel = 0;
+  if (E != Encoding::kI16 && job.remainders == nullptr) {
+    const U32 middle = bit_cast<U32>(splat(kRounder + kShift));
+    for (; channel + kVectorBytes <= channels; channel += kVectorBytes) {
+      each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+        const std::byte* const row = from + m * from_pitch + channel * sizeof(float);
+        I32 x[4];
+        each<4, 1>([&](int i, int) TRIGA_LAMBDA {
+          const F32 rounded = fma(load(row + i * kVectorBytes), inverses[m], origins[m]);
+          x[i] = bit_cast<I32>(bit_cast<U32>(rounded) - middle);
+        });
+        store(to + m * to_pitch + channel, saturate_to_bytes(x) ^ static_cast<uint8_t>(kShift));
+      });
+    }
+  }
+  for (; channel < channels; channel += kLanes) {
     const int count = smaller(kLanes, channels - channel);
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
       const F32 given = load_first(from + m * from_pitch + channel * sizeof(float), count);

@@ -76,6 +76,8 @@ constexpr int larger(int a, int b) { return a > b ? a : b; }
 void gemm_sparse(const SparseGemm& job);
 void depthwise(const Depthwise& job);
 void map(const Map& job);
+/// False for a job that it has no loop for.
+bool map_floats(const Map& job);
 void lookup(const Lookup& job);
 /// Takes one instruction for each 128 entries on a processor that has VBMI.
 void lookup_with_vbmi(const Lookup& job);

@@ -16,6 +16,15 @@ TRIGA_INLINE void each(const Body& body) {
   }
 }
 
+/// Calls `body(Int<M>, first)` for blocks of M pixels, whose long chains of dependent operations
+/// then overlap.
+template <typename Body>
+TRIGA_INLINE void in_blocks(int pixels, const Body& body) {
+  int first = 0;
+  for (; first + kPixelBlock <= pixels; first += kPixelBlock) body(Int<kPixelBlock>{}, first);
+  for (; first < pixels; ++first) body(Int<1>{}, first);
+}
+
 template <Encoding E>
 TRIGA_INLINE F32 load_as(const std::byte* from, int zero, int count) {
   if constexpr (E == Encoding::kF32) {

@@ -303,6 +303,40 @@ TRIGA_INLINE Vector alternate_lanes(Vector a, Vector b) {
 #endif
 }
 
+/// Calls `body(at, lanes)` for each vector of `count` values. `lanes` is a constant in all but the
+/// last call, so the loop has no test for a partial vector.
+template <typename Body>
+TRIGA_INLINE void each_vector(int count, const Body& body) {
+  int at = 0;
+  for (; at + kLanes <= count; at += kLanes) body(at, kLanes);
+  if (at < count) body(at, count - at);
+}
+
+/// The lanes of four vectors, in order, saturated to int8.
+TRIGA_INLINE Bytes saturate_to_bytes(const I32 (&x)[4]) {
+#if defined(__AVX512F__)
+  const auto at = [&](int i) TRIGA_LAMBDA { return bit_cast<__m512i>(x[i]); };
+  const I32 order = lane_indices() % 4 * 4 + lane_indices() / 4;
+  return bit_cast<Bytes>(_mm512_permutexvar_epi32(
+      bit_cast<__m512i>(order),
+      _mm512_packs_epi16(_mm512_packs_epi32(at(0), at(1)), _mm512_packs_epi32(at(2), at(3)))));
+#elif defined(__AVX2__)
+  const auto at = [&](int i) TRIGA_LAMBDA { return bit_cast<__m256i>(x[i]); };
+  return bit_cast<Bytes>(_mm256_permutevar8x32_epi32(
+      _mm256_packs_epi16(_mm256_packs_epi32(at(0), at(1)), _mm256_packs_epi32(at(2), at(3))),
+      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+#elif defined(__aarch64__)
+  const auto halves = [&](int i)
+                          TRIGA_LAMBDA { return vqmovn_high_s32(vqmovn_s32(x[i]), x[i + 1]); };
+  return bit_cast<Bytes>(vqmovn_high_s16(vqmovn_s16(halves(0)), halves(2)));
+#else
+  Bytes bytes;
+  for (int i = 0; i < kVectorBytes; ++i)
+    bytes[i] = static_cast<uint8_t>(smaller(larger(x[i / kLanes][i % kLanes], -128), 127));
+  return bytes;
+#endif
+}
+
 /// Reduces the lanes into one value, by halves.
 template <typename Combine>
 TRIGA_INLINE float reduce_lanes(F32 x, const Combine& combine) {

@@ -52,8 +52,6 @@ struct Reduce {
   float* totals = nullptr;
 };
 
-inline constexpr int kPixelBlock = 4;
-
 /// A softmax over each pixel's channels. The source's scale includes beta.
 struct Softmax {
   Source from;

@@ -6,6 +6,9 @@
 // How values lie in memory, and what happens to a result before it is stored.
 namespace triga::cpu::simd {
 
+/// The pixels that a kernel takes together where each is a long chain of operations.
+inline constexpr int kPixelBlock = 4;
+
 /// The lanes of the widest vector. Arrays with a value per channel are padded to a multiple of it.
 inline constexpr int kMaxLanes = 16;
 
