@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/simd/prefetcher.h"
 #include "backend/cpu/simd/tile.h"
 
 // The outer loops of a matrix product, which cover it with the register tiles that `Tiles` states:
@@ -13,13 +14,6 @@
 // A panel is the weights of one tile's columns, over the whole depth. Each panel meets all pixels
 // before the next is read, unless all the weights fit the nearest cache.
 namespace triga::cpu::simd::TRIGA_SIMD {
-
-/// Walks over what is needed next while the product runs, so that it arrives from memory behind
-/// the arithmetic and not in front of it.
-struct Prefetcher {
-  uintptr_t address = 0;
-  uintptr_t step = 0;
-};
 
 /// Undoes the scales of the rows and the columns, and adds the bias: see Gemm::offsets.
 template <int M, int V>
@@ -136,12 +130,12 @@ void gemm(const Gemm& job) {
     return gemm_by_pixels<Tiles>(job, kBlockPixels, prefetcher);
   }
 
-  const uintptr_t step =
-      smaller(kLongestPrefetchStep, (widest * Tiles::kRightBytes + tiles - 1) / tiles);
+  const ptrdiff_t panel_turns = ptrdiff_t{tiles} * job.segments * job.steps;
+  const int step = smaller(kLongestPrefetchStep, (widest * Tiles::kRightBytes + tiles - 1) / tiles);
   each_panel(job.columns, widest, [&](int column, int vectors) {
     if (job.next_weights == nullptr) {
-      prefetcher = {reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + vectors) * stride,
-                    step};
+      prefetcher =
+          prefetch_weights(job, column / kLanes + vectors, step, panel_turns, job.later_bytes);
     }
     for (const GemmRun* run = job.runs; run != end; ++run) {
       gemm_panel<Tiles>(job, *run, column, vectors, 0, run->pixels, prefetcher);

@@ -1,3 +1,4 @@
+#include "backend/cpu/simd/prefetcher.h"
 #include "backend/cpu/simd/tile.h"
 
 // Floats times 4-bit weights, in integers. Each row is rounded to bytes, with a scale for every 32.
@@ -177,7 +178,7 @@ TRIGA_INLINE void round_block(const std::byte* from, int count, RoundedBlock& bl
 /// and moves it by `ahead_step`.
 template <int M, int V>
 __attribute__((noinline)) void block_tile(const BlockGemm& job, const RoundedBlock* rows, int first,
-                                          int column, uintptr_t ahead, uintptr_t ahead_step) {
+                                          int column, Prefetcher ahead) {
   constexpr int kLines = (V * (kBlockBytes + kVectorBytes) + kLineBytes - 1) / kLineBytes;
   const int blocks = (job.depth + kBlockDepth - 1) / kBlockDepth;
   const ptrdiff_t stride = job.vector_stride;
@@ -191,9 +192,9 @@ __attribute__((noinline)) void block_tile(const BlockGemm& job, const RoundedBlo
   // With 16 registers the float sums, which are touched once in a block, stay in memory.
   if constexpr (kLanes == 8 && M > 2) asm("" : : "r"(x) : "memory");
   for (int left_of_scale = job.blocks_per_scale; weights != end;
-       weights += kBlockBytes, rows += kTileRows, ahead += ahead_step) {
+       weights += kBlockBytes, rows += kTileRows, ahead.address += ahead.step) {
     each<kLines, 1>([&](int line, int) TRIGA_LAMBDA {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead + line * kLineBytes), 0, 2);
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + line * kLineBytes), 0, 2);
     });
     BlockDot::Sum sums[M][V];
     each<M, V>([&](int m, int v) TRIGA_LAMBDA { sums[m][v] = BlockDot::start(rows[m].start); });
@@ -242,14 +243,15 @@ void gemm_blocks(const BlockGemm& job) {
 
   // The tiles of one panel share the fetching of the next.
   const int tiles = (job.pixels + kTileRows - 1) / kTileRows;
-  const uintptr_t ahead_step = (2 * job.vector_stride + tiles * blocks - 1) / (tiles * blocks);
+  const int turns = tiles * blocks;
+  const ptrdiff_t step = (2 * job.vector_stride + turns - 1) / turns;
   for (int column = job.columns.begin; column < job.columns.end; column += 2 * kLanes) {
-    uintptr_t ahead =
-        reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + 2) * job.vector_stride;
-    for (int first = 0; first < job.pixels; first += kTileRows, ahead += blocks * ahead_step) {
+    Prefetcher ahead = prefetch_weights(job, column / kLanes + 2, step, turns);
+    for (int first = 0; first < job.pixels;
+         first += kTileRows, ahead.address += blocks * ahead.step) {
       with_constant<2>(column + kLanes < job.columns.end ? 2 : 1, [&](auto v) TRIGA_LAMBDA {
         with_constant<kTileRows>(job.pixels - first, [&](auto m) TRIGA_LAMBDA {
-          block_tile<m, v>(job, job.work + first * blocks, first, column, ahead, ahead_step);
+          block_tile<m, v>(job, job.work + first * blocks, first, column, ahead);
         });
       });
     }

@@ -293,8 +293,9 @@ void multiply_as_pairs(const Gemm& job) {
             _mm256_permute4x64_epi64(_mm256_shuffle_epi8(weights, order), 0b11011000));
     }
     pairs.weights = job.work - column / kLanes * stride;
-    pairs.next_weights = from + bytes;
-    pairs.upcoming_bytes = bytes;
+    const bool is_last = pairs.columns.end == job.columns.end;
+    pairs.next_weights = is_last ? from : from + bytes;
+    pairs.upcoming_bytes = smaller(job.columns.end - pairs.columns.end, portion) / kLanes * stride;
     plain::kIntegerProduct.run(pairs);
   }
 }
@@ -303,16 +304,17 @@ void gemm_outliers(const Gemm& job) {
   const int tiles = narrow_input(job);
   if (tiles == 0) return multiply_as_pairs(job);
   const int panels = (job.columns.end - job.columns.begin + 2 * kLanes - 1) / (2 * kLanes);
-  const ptrdiff_t turns = ptrdiff_t{tiles} * panels * job.segments * job.steps;
+  const ptrdiff_t panel_turns = ptrdiff_t{tiles} * job.segments * job.steps;
+  const ptrdiff_t turns = panels * panel_turns;
   Prefetcher prefetcher{
       reinterpret_cast<uintptr_t>(job.next_weights),
       static_cast<uintptr_t>(smaller(kLineBytes, static_cast<int>(job.upcoming_bytes / turns)))};
   each_panel(job.columns, 2, [&](int column, int vectors) {
     if (job.next_weights == nullptr) {
       // The tiles of one panel share the fetching of the next.
-      prefetcher = {
-          reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + 2) * job.vector_stride,
-          static_cast<uintptr_t>((2 * kVectorBytes + tiles - 1) / tiles)};
+      prefetcher =
+          prefetch_weights(job, column / kLanes + vectors, (2 * kVectorBytes + tiles - 1) / tiles,
+                           panel_turns, job.later_bytes);
     }
     for (const Tile* tile = reinterpret_cast<const Tile*>(job.work); tile->pixels > 0;) {
       with_constant<2>(vectors, [&](auto v) TRIGA_LAMBDA {

@@ -1,4 +1,5 @@
 #include "backend/cpu/simd/multiplier.h"
+#include "backend/cpu/simd/prefetcher.h"
 #include "backend/cpu/simd/tile.h"
 
 #if TRIGA_HAS_INTEGER_WINOGRAD
@@ -166,10 +167,10 @@ void transform_filter_row(const IntegerWinograd& job, const std::byte* from, int
 template <int M, int V>
 __attribute__((noinline)) void multiply_tiles(const std::byte* inputs, ptrdiff_t pitch,
                                               const Words* weights, int pairs, U32* to, int count,
-                                              uintptr_t& prefetched, uintptr_t ahead_step) {
+                                              Prefetcher& prefetcher) {
   const Words* const end = weights + pairs * kPoints * V;
   ptrdiff_t three_pitches = 3 * pitch;
-  uintptr_t ahead = prefetched;
+  Prefetcher ahead = prefetcher;
   for (; count > 0; --count, inputs += M * pitch, to += M * kSumsPerTile<V>) {
     I32 sums[M][V];
     each<M, V>([&](int m, int v) TRIGA_LAMBDA { sums[m][v] = I32{}; });
@@ -187,15 +188,15 @@ __attribute__((noinline)) void multiply_tiles(const std::byte* inputs, ptrdiff_t
           sums[m][v] = Multiplier::add(sums[m][v], left, columns[v]);
         });
       });
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-      ahead += ahead_step;
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+      ahead.address += ahead.step;
       low += 4;
       if constexpr (M > 4) high += 4;
       right += kPoints * V;
     } while (right != end);
     each<M, V>([&](int m, int v) TRIGA_LAMBDA { store(to + m * kSumsPerTile<V> + v, sums[m][v]); });
   }
-  prefetched = ahead;
+  prefetcher = ahead;
 }
 
 /// One row of one tile, from its pixel `first` on.
@@ -272,9 +273,9 @@ void convolve_block(const IntegerWinograd& job, int column) {
   const int shorter = height * parts - tiles;
   const std::byte* const weights = job.weights + column / kLanes * job.vector_stride;
   // The products of this block share the fetching of the next block's weights.
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(weights) + V * job.vector_stride;
-  const uintptr_t ahead_step =
-      (kTaps * V * kPairBytes + kPositions * parts - 1) / (kPositions * parts);
+  const ptrdiff_t turns = ptrdiff_t{kPositions} * parts * job.pairs;
+  Prefetcher ahead = prefetch_weights(job, column / kLanes + V,
+                                      (V * job.vector_stride + turns - 1) / turns, turns);
 
   for (int first = 0; first < job.pairs; first += job.pairs_per_pass) {
     const int pairs = smaller(job.pairs_per_pass, job.pairs - first);
@@ -289,7 +290,7 @@ void convolve_block(const IntegerWinograd& job, int column) {
             multiply_tiles<m, V>(
                 job.inputs + position * job.position_stride + tile * job.tile_stride + 4 * first,
                 job.tile_stride, work.weights + i * V, pairs,
-                work.sums + tile * kSumsPerTile<V> + position * V, count, ahead, ahead_step);
+                work.sums + tile * kSumsPerTile<V> + position * V, count, ahead);
           });
         };
         multiply(0, height, parts - shorter);

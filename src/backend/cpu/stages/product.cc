@@ -389,8 +389,9 @@ void ProductStage::look_ahead(const Frame& frame, Span rows, simd::Gemm& job) co
     if (id == kNoValue || frame[id].value->place == Value::Place::kRing) continue;
     const int stride = id == input ? window_.y.stride : 1;
     const int first = rows.end * stride;
-    const ptrdiff_t bytes = ptrdiff_t{count} * stride * frame[id].value->row_pitch;
-    if (bytes <= job.upcoming_bytes || first >= frame[id].value->grid.height) continue;
+    const Value& value = *frame[id].value;
+    const ptrdiff_t bytes = std::min(count * stride, value.grid.height - first) * value.row_pitch;
+    if (bytes <= job.upcoming_bytes) continue;
     job.next_weights = frame[id].row(first);
     job.upcoming_bytes = bytes;
   }

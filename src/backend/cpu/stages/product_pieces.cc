@@ -28,6 +28,7 @@ void multiply_by_columns(const Frame& frame, const simd::ProductKernel& product,
     if (first > all.begin) frame.threads.checkpoint();
     // The last piece takes what would leave a narrow panel.
     job.columns = {first, all.end - first < piece + panel ? all.end : first + piece};
+    job.later_bytes = (all.end - job.columns.end) / frame.kernels.lanes * job.vector_stride;
     product(job);
     if (job.next_weights != nullptr) job.next_weights += job.upcoming_bytes;
   }

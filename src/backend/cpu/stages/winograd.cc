@@ -144,6 +144,7 @@ class WinogradStage : public FilterStage {
                    .epilogue = {.bias = kZeros, .pitch = sums.tile_stride},
                    .runs = &run,
                    .run_count = 1};
+    const int end_vector = ceil_div(channels.end, frame.kernels.lanes) * positions();
     for (int first = channels.begin; first < channels.end; first += block_channels_) {
       const Span block{first, std::min(first + block_channels_, channels.end)};
       if (first > channels.begin) frame.threads.checkpoint();
@@ -157,6 +158,7 @@ class WinogradStage : public FilterStage {
         } else {
           job.weights = packed_->data() + vector * job.vector_stride;
         }
+        job.later_bytes = (end_vector - vector - vectors) * job.vector_stride;
         left = inputs.data + position * inputs.position_stride;
         run.to.data = sums.data + position * sums.position_stride;
         kernel(frame.kernels)(job);

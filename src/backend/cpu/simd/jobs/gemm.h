@@ -56,9 +56,11 @@ struct Gemm {
   bool has_remainders = false;
   const GemmRun* runs = nullptr;
   int run_count = 0;
-  /// If the weights are in cache already, what to fetch meanwhile. It need not be readable.
+  /// If the weights are in cache already, what to fetch meanwhile.
   const std::byte* next_weights = nullptr;
   ptrdiff_t upcoming_bytes = 0;
+  /// If they are not, how much of what follows the columns' weights the next jobs will read.
+  ptrdiff_t later_bytes = 0;
   /// Room for ProductKernel::work_bytes.
   std::byte* work = nullptr;
   /// For a kernel with a ProductKernel::weight_offset: the sum of each column's weights, and the

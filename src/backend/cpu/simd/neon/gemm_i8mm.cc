@@ -14,6 +14,7 @@ struct MatrixLoop {
   static constexpr int kPixels = 6;
   static constexpr int kGroup = 8;
   static constexpr int kRowsAtOnce = 2;
+  static constexpr int kStepsPerPrefetch = 1;
   static constexpr bool kIsInOrder = false;
 
   template <int Rows, int M, int V>

@@ -15,6 +15,7 @@ struct WideningLoop {
   static constexpr int kPixels = 5;
   static constexpr int kGroup = 2;
   static constexpr int kRowsAtOnce = 1;
+  static constexpr int kStepsPerPrefetch = 4;
   /// The order suits the Cortex-A72 as well.
   static constexpr bool kIsInOrder = true;
 

@@ -14,6 +14,7 @@ struct LaneLoop : Arithmetic {
   using Sum = typename Arithmetic::Sum;
   static constexpr int kPixels = 6;
   static constexpr int kRowsAtOnce = 1;
+  static constexpr int kStepsPerPrefetch = 4;
   static constexpr bool kIsInOrder = false;
 
   /// Each vector of weights is loaded one ahead of its use.

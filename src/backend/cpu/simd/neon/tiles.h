@@ -13,6 +13,7 @@
 //
 //   Sum, kPixels, kGroup                 its vector of sums, its tallest tile, and its step
 //   kRowsAtOnce                          2 if a vector of sums holds parts of two rows
+//   kStepsPerPrefetch                    how often it calls Cursor::prefetch
 //   kIsInOrder                           whether it is scheduled for an in-order core
 //   Finish<V>                            FloatResults or IntegerResults
 //   add(sums, cursor, steps, job)        adds one segment
@@ -284,7 +285,6 @@ void multiply(const Gemm& job) {
   constexpr ptrdiff_t kResidentWeightBytes = 12 << 10;
   constexpr ptrdiff_t kBlockBytes = 12 << 10;
   constexpr int kLeastBlockTiles = 4;
-  constexpr int kStepsPerPrefetch = 4;
   const ptrdiff_t stride = job.vector_stride;
   const int vectors = (job.columns.end - job.columns.begin + kLanes - 1) / kLanes;
   const int panels = (vectors + kNeonTileVectors - 1) / kNeonTileVectors;
@@ -295,13 +295,11 @@ void multiply(const Gemm& job) {
   if (tiles == 0) return;
 
   // Each prefetch takes its share of what the caller wants next, or else of the next panel.
-  const ptrdiff_t steps = tiles * job.segments * job.steps;
+  const ptrdiff_t turns = tiles * job.segments * job.steps / Loop::kStepsPerPrefetch + 1;
   const ptrdiff_t wanted = job.next_weights != nullptr ? job.upcoming_bytes / larger(panels, 1)
                                                        : kNeonTileVectors * stride;
-  const ptrdiff_t share = kStepsPerPrefetch * wanted / (steps + 1) + 1;
-  Prefetcher ahead{reinterpret_cast<uintptr_t>(job.next_weights),
-                   static_cast<uintptr_t>(share < kLineBytes ? share : kLineBytes)};
-
+  const ptrdiff_t step = wanted / turns < kLineBytes ? wanted / turns : kLineBytes;
+  Prefetcher ahead{reinterpret_cast<uintptr_t>(job.next_weights), static_cast<uintptr_t>(step)};
   const auto multiply_block = [&](const PixelBlock& block) {
     for (int done = 0; done < vectors;) {
       const int column = job.columns.begin + done * kLanes;
@@ -309,8 +307,8 @@ void multiply(const Gemm& job) {
       const int width = left >= kNeonTileVectors ? kNeonTileVectors : smaller(left, 2);
       done += width;
       if (job.next_weights == nullptr)
-        ahead.address =
-            reinterpret_cast<uintptr_t>(job.weights) + (column / kLanes + width) * stride;
+        ahead = prefetch_weights(job, column / kLanes + width, step + (step < kLineBytes), turns,
+                                 job.later_bytes);
       if (width == kNeonTileVectors) {
         multiply_panel<Loop, kNeonTileVectors>(job, block, column, ahead);
       } else {
