@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <new>
 
@@ -25,6 +26,14 @@ Bytes::Bytes(AlignedBuffer buffer) : view_(buffer.data(), buffer.size()) {
 }
 
 Bytes Bytes::copy_of(const void* data, size_t size) {
+  // Planning makes thousands of shapes and axes, for which aligning costs more than all the rest.
+  using Small = std::array<int64_t, 8>;
+  if (size <= sizeof(Small)) {
+    std::shared_ptr<Small> small = std::make_shared<Small>();
+    auto* const copy = reinterpret_cast<std::byte*>(small->data());
+    std::copy_n(static_cast<const std::byte*>(data), size, copy);
+    return {std::move(small), {copy, size}};
+  }
   AlignedBuffer buffer(size);
   std::copy_n(static_cast<const std::byte*>(data), size, buffer.data());
   return Bytes(std::move(buffer));

@@ -107,6 +107,7 @@ class Mapping {
   void unpin(Pin pin) {
     const std::lock_guard lock(mutex_);
     was_unpinned_ = true;
+    pages_let_go_ += pin->last - pin->first;
     pins_.erase(pin);
   }
 
@@ -118,7 +119,12 @@ class Mapping {
   }
 
   void release() {
+    // A new shape reads only a few biases. Dropping a table's pages for those would have the next
+    // run fault its rows in again.
+    constexpr size_t kLeastPages = 256;
     const std::lock_guard lock(mutex_);
+    if (pages_let_go_ < kLeastPages) return;
+    pages_let_go_ = 0;
     for_each_range(
         is_copied_.size(), [&](size_t page) { return !is_copied_[page]; },
         [&](PageRange range) { madvise(start_of(range), size_of(range), MADV_DONTNEED); });
@@ -228,6 +234,8 @@ class Mapping {
   /// Since the last copy.
   bool was_read_ = false;
   bool was_unpinned_ = false;
+  /// Unpinned since the last release. Reading the file's structure counts as many.
+  size_t pages_let_go_ = SIZE_MAX / 2;
   std::unique_ptr<FileLease> lease_;
   /// Of the process that asked for it. Each asks once.
   int lease_generation_ = -1;

@@ -13,15 +13,38 @@
 namespace triga::exec {
 namespace {
 
-constexpr size_t kMostShapes = 16;
-/// A variant by value is of one operator, and a loop meets one in each iteration.
-constexpr size_t kMostValues = 256;
-/// Bounds the keys and folded results that variants by value hold together.
-constexpr size_t kMostValueBytes = size_t{16} << 20;
+/// So many variants are kept whatever they hold.
+constexpr size_t kAlwaysKept = 16;
+/// More are kept while they are small: a text model meets each length of sentence, and a loop a new
+/// value in each iteration.
+constexpr size_t kMostKept = 256;
+constexpr size_t kMostKeptBytes = size_t{32} << 20;
 
 bool calls_subgraphs(const Program& program) {
   return std::any_of(program.infos.begin(), program.infos.end(),
                      [](const StepInfo& info) { return info.kind == StepInfo::Kind::kCall; });
+}
+
+/// A program's records and kernels, and the constants that it does not share with `other`.
+size_t own_bytes(const Program& program, const ir::Graph& other) {
+  // Measured on MiniLM and MobileNetV2: a step's kernel, offer and operators.
+  constexpr size_t kBytesPerStep = 4096;
+  const auto may_hold_more = [](const StepInfo& info) {
+    return info.kind == StepInfo::Kind::kKernel && info.backend != "cpu" &&
+           info.backend != "reference";
+  };
+  if (std::ranges::any_of(program.infos, may_hold_more)) return kMostKeptBytes;
+  size_t bytes = kBytesPerStep * program.steps.size();
+  std::vector<const void*> shared = {nullptr};
+  for (const ir::Tensor& tensor : other.tensors) {
+    if (tensor.is_constant()) shared.push_back(tensor.constant.identity());
+  }
+  std::ranges::sort(shared);
+  for (const ir::Tensor& tensor : program.graph->tensors) {
+    const bool is_own = !std::ranges::binary_search(shared, tensor.constant.identity());
+    bytes += sizeof tensor + (is_own ? tensor.byte_size() : 0);
+  }
+  return bytes;
 }
 
 bool overlap(std::span<const std::byte> memory, const Value& value) {
@@ -44,18 +67,13 @@ struct Function::Variant {
     return true;
   }
 
-  size_t held_bytes() const {
-    size_t bytes = 0;
-    for (const Bytes& value : values) bytes += value.size();
-    for (const Region& region : whole->program().regions) bytes += region.constant.size();
-    return bytes;
-  }
-
   std::vector<ir::Shape> shapes;
   /// Parallel to `by_value`.
   std::vector<Bytes> values;
   std::shared_ptr<const ir::Graph> graph;
   int threads = std::numeric_limits<int>::max();
+  /// About what only this variant holds. All of the allowance, where that cannot be told.
+  size_t bytes = kMostKeptBytes;
   // One of the two is set.
   std::unique_ptr<Runner> whole;
   std::unique_ptr<SegmentedRunner> segmented;
@@ -163,6 +181,8 @@ void Function::add_variant(Values inputs) {
         [&](const ir::Op& op) { return make_control(interpreter_, graph, op); });
     const Program& program = variant.whole->program();
     if (!calls_subgraphs(program)) variant.threads = program.threads;
+    variant.bytes = own_bytes(program, variants_.empty() ? source_ : *variants_.front().graph);
+    for (const Bytes& value : variant.values) variant.bytes += value.size();
   } else if (by_value_.empty()) {
     variant.segmented =
         std::make_unique<SegmentedRunner>(interpreter_, graph, workspace_, variables_);
@@ -174,15 +194,14 @@ void Function::add_variant(Values inputs) {
 }
 
 void Function::evict() {
-  size_t keep = kMostShapes;
-  if (!by_value_.empty()) {
-    size_t bytes = 0;
-    keep = 0;
-    for (const Variant& variant : variants_) {
-      if (keep == kMostValues || bytes > kMostValueBytes) break;
-      bytes += variant.held_bytes();
-      ++keep;
-    }
+  // A variant by value holds its key and its result, which may both be large.
+  const size_t least = by_value_.empty() ? kAlwaysKept : 1;
+  size_t keep = 0;
+  size_t bytes = 0;
+  for (const Variant& variant : variants_) {
+    bytes += variant.bytes;
+    if (keep == kMostKept || (keep >= least && bytes > kMostKeptBytes)) break;
+    ++keep;
   }
   while (variants_.size() > keep) variants_.pop_back();
 }

@@ -44,6 +44,9 @@ class ImportedOp {
   /// The shapes of the inputs are known, and the shape operands are constants.
   virtual std::vector<TensorId> lower(Emitter& emitter, const Op& op) const = 0;
 
+  /// The one output of an operator that only holds a value; else null.
+  virtual const Tensor* constant() const = 0;
+
   /// As the file spells it: "Conv".
   std::string type;
   /// The positions of the inputs whose values decide the output shapes.

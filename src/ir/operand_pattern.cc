@@ -11,24 +11,24 @@
 namespace triga::ir {
 namespace {
 
+using Word = OperandPattern::Word;
+
 /// One operand that is present, with the word that describes it.
 struct Operand {
   const Tensor* tensor;
-  std::string_view word;
+  Word word;
   std::string_view side;
   size_t index;
 };
-
-bool has_mark(std::string_view word, char mark) { return word.find(mark) != word.npos; }
 
 std::string label(const Operand& operand) {
   return fmt::format("{} {} ('{}')", operand.side, operand.index, operand.tensor->name);
 }
 
-void check_count(std::span<const std::string_view> words, size_t count, std::string_view side) {
+void check_count(std::span<const Word> words, size_t count, std::string_view side) {
   size_t least = words.size();
-  while (least > 0 && has_mark(words[least - 1], '?')) --least;
-  const bool is_open = has_mark(words.back(), '+');
+  while (least > 0 && words[least - 1].is_optional) --least;
+  const bool is_open = words.back().repeats;
   if (count >= least && (is_open || count <= words.size())) return;
   std::string expected = std::to_string(least);
   if (is_open) expected += " or more";
@@ -37,16 +37,16 @@ void check_count(std::span<const std::string_view> words, size_t count, std::str
        expected == "1" ? "" : "s", count);
 }
 
-void collect(const Graph& graph, std::span<const std::string_view> words,
-             std::span<const TensorId> tensors, std::string_view side,
-             std::vector<Operand>& operands) {
-  check_count(words, tensors.size(), side);
+/// Calls `visit` with each operand that is present.
+template <typename Visit>
+void visit_side(const Graph& graph, std::span<const Word> words, std::span<const TensorId> tensors,
+                std::string_view side, const Visit& visit) {
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const std::string_view word = words[std::min(i, words.size() - 1)];
+    const Word word = words[std::min(i, words.size() - 1)];
     if (tensors[i] != kNoTensor) {
-      operands.push_back({&graph.tensors[tensors[i]], word, side, i});
+      visit(Operand{&graph.tensors[tensors[i]], word, side, i});
     } else {
-      require(side == "input" && has_mark(word, '?'), "{} {} is required", side, i);
+      require(side == "input" && word.is_optional, "{} {} is required", side, i);
     }
   }
 }
@@ -56,7 +56,7 @@ std::string_view expected_type(const Operand& operand, DataType shared) {
   using enum DataType;
   const DataType type = operand.tensor->type;
   const auto unless = [type](DataType wanted) { return type == wanted ? "" : name_of(wanted); };
-  switch (operand.word.front()) {
+  switch (operand.word.type) {
     case 'T': return unless(shared);
     case 'B': return unless(kBool);
     case 'F': return unless(kFloat32);
@@ -103,48 +103,48 @@ void check_parameters(const Tensor& tensor, bool per_tensor) {
   }
 }
 
-bool may_have_scales(const Operand& operand) {
-  return has_mark(operand.word, 'q') || has_mark(operand.word, 'w');
-}
-
 /// Integers that meet real numbers must say what they stand for.
 void check_quantization_of(const Operand& operand, bool any_real) {
   const Tensor& tensor = *operand.tensor;
   if (!is_integer(tensor.type)) return;
   const int bits = bits_of(tensor.type);
-  const bool is_marked = may_have_scales(operand);
+  const bool is_marked = operand.word.may_have_scales;
   const bool is_needed = is_marked && bits <= 16 && any_real;
   // The parameters of a bias or an index often mean nothing, and no kernel reads them.
   const bool is_read = is_quantized(tensor) && (is_marked || bits <= 16);
   if (!is_needed && !is_read) return;
   with_context([&] { return label(operand); },
-               [&] { check_parameters(tensor, has_mark(operand.word, 'q')); });
+               [&] { check_parameters(tensor, operand.word.has_one_scale); });
 }
 
 }  // namespace
 
 OperandPattern::OperandPattern(std::string_view text) {
-  Words* side = &inputs_;
+  std::vector<Word>* side = &inputs_;
   while (!text.empty()) {
     const std::string_view word = text.substr(0, text.find(' '));
     text.remove_prefix(std::min(word.size() + 1, text.size()));
     if (word == "->") {
       side = &outputs_;
     } else {
-      side->push_back(word);
+      const auto has = [&](char mark) { return word.find(mark) != word.npos; };
+      side->push_back({word.front(), has('?'), has('+'), has('q'), has('q') || has('w'), has('!')});
     }
   }
 }
 
 void OperandPattern::check(const Node& node) const {
-  std::vector<Operand> operands;
-  collect(node.graph, inputs_, node.op.inputs, "input", operands);
-  collect(node.graph, outputs_, node.op.outputs, "output", operands);
+  check_count(inputs_, node.op.inputs.size(), "input");
+  check_count(outputs_, node.op.outputs.size(), "output");
+  const auto for_each_operand = [&](const auto& visit) {
+    visit_side(node.graph, inputs_, node.op.inputs, "input", visit);
+    visit_side(node.graph, outputs_, node.op.outputs, "output", visit);
+  };
 
   const Tensor* first_shared = nullptr;
   bool any_real = false;
-  for (const Operand& operand : operands) {
-    if (!first_shared && operand.word.front() == 'T') first_shared = operand.tensor;
+  for_each_operand([&](const Operand& operand) {
+    if (!first_shared && operand.word.type == 'T') first_shared = operand.tensor;
     const DataType type = operand.tensor->type;
     const std::string_view expected =
         expected_type(operand, first_shared ? first_shared->type : type);
@@ -152,15 +152,15 @@ void OperandPattern::check(const Node& node) const {
       fail(ErrorCode::kInvalidModel, "{} must be {}, not {}", label(operand), expected,
            name_of(type));
     }
-    any_real |= may_have_scales(operand) && (is_float(type) || is_quantized(*operand.tensor));
-  }
-  for (const Operand& operand : operands) check_quantization_of(operand, any_real);
+    any_real |= operand.word.may_have_scales && (is_float(type) || is_quantized(*operand.tensor));
+  });
+  for_each_operand([&](const Operand& operand) { check_quantization_of(operand, any_real); });
 }
 
 std::vector<int> OperandPattern::shape_operands(const Op& op) const {
   std::vector<int> positions;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (op.has_input(i) && has_mark(inputs_[i], '!')) positions.push_back(static_cast<int>(i));
+    if (op.has_input(i) && inputs_[i].decides_shapes) positions.push_back(static_cast<int>(i));
   }
   return positions;
 }

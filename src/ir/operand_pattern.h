@@ -16,11 +16,19 @@ class OperandPattern {
   void check(const Node& node) const;
   std::vector<int> shape_operands(const Op& op) const;
 
- private:
-  using Words = std::vector<std::string_view>;
+  /// What the pattern says of one operand.
+  struct Word {
+    char type;
+    bool is_optional;
+    bool repeats;
+    bool has_one_scale;
+    bool may_have_scales;
+    bool decides_shapes;
+  };
 
-  Words inputs_;
-  Words outputs_;
+ private:
+  std::vector<Word> inputs_;
+  std::vector<Word> outputs_;
 };
 
 }  // namespace triga::ir

@@ -82,7 +82,8 @@ void infer_outputs(Graph& graph, const Op& op) {
     output.shape_known = true;
   }
   // The scales of a per-channel output must fit the shape that it has now.
-  if (form) form->operands.check(node);
+  const auto has_scales = [&](TensorId id) { return !graph.tensors[id].quantization.empty(); };
+  if (form && std::ranges::any_of(op.outputs, has_scales)) form->operands.check(node);
 }
 
 }  // namespace

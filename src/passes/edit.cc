@@ -60,6 +60,35 @@ void remove_operators(ir::Graph& graph, const std::vector<bool>& removed) {
   graph.ops = std::move(kept);
 }
 
+void drop_unused_tensors(ir::Graph& graph) {
+  const auto for_each_id = [&](const auto& visit) {
+    const auto visit_all = [&](std::vector<ir::TensorId>& ids) {
+      for (ir::TensorId& id : ids) {
+        if (id != ir::kNoTensor) visit(id);
+      }
+    };
+    for (auto* ports : {&graph.inputs, &graph.outputs}) visit_all(*ports);
+    for (ir::Op& op : graph.ops) {
+      for (auto* operands : {&op.inputs, &op.outputs, &op.intermediates}) visit_all(*operands);
+    }
+  };
+  std::vector<bool> stays(graph.tensors.size());
+  const auto last =
+      std::ranges::find_if(graph.tensors.rbegin(), graph.tensors.rend(), &ir::Tensor::is_variable);
+  std::fill_n(stays.begin(), graph.tensors.rend() - last, true);
+  for_each_id([&](ir::TensorId id) { stays[id] = true; });
+
+  std::vector<ir::Tensor> kept;
+  kept.reserve(std::count(stays.begin(), stays.end(), true));
+  std::vector<ir::TensorId> new_ids(stays.size());
+  for (size_t id = 0; id < stays.size(); ++id) {
+    new_ids[id] = static_cast<ir::TensorId>(kept.size());
+    if (stays[id]) kept.push_back(std::move(graph.tensors[id]));
+  }
+  graph.tensors = std::move(kept);
+  for_each_id([&](ir::TensorId& id) { id = new_ids[id]; });
+}
+
 void sweep(ir::Graph& graph, std::vector<bool> removed) {
   std::vector<bool> used(graph.tensors.size());
   for (const ir::TensorId id : graph.outputs) used[id] = true;

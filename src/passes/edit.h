@@ -16,6 +16,10 @@ void remove_operators(ir::Graph& graph, const std::vector<bool>& removed);
 /// state. Constants that are then unused let go of their values.
 void sweep(ir::Graph& graph, std::vector<bool> removed);
 
+/// Drops the tensors that no operator or port names, and renumbers the others in order. Variables
+/// keep their ids, and so do all tensors before them.
+void drop_unused_tensors(ir::Graph& graph);
+
 /// Moves the origins of an operator that is about to be removed to the one that does its work.
 void absorb(ir::Op& heir, ir::Op& removed);
 

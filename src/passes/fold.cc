@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/half.h"
+#include "ir/imported.h"
 #include "ir/rules.h"
 #include "permute/permute.h"
 #include "reference/reference.h"
@@ -42,7 +43,8 @@ std::vector<Bytes> results_of(const ir::Graph& graph, const ir::Op& op) {
     return results;
   }
   const reference::Routine routine = reference::bind(graph, op);
-  const AlignedBuffer scratch(routine.scratch_bytes);
+  const AlignedBuffer scratch =
+      routine.scratch_bytes > 0 ? AlignedBuffer(routine.scratch_bytes) : AlignedBuffer();
   routine.run({inputs, outputs, scratch.data()});
   return results;
 }
@@ -187,7 +189,16 @@ bool Folder::evaluate(const ir::Op& op) {
   }
 }
 
-bool Folder::fold(const ir::Op& op) { return can_fold(op) && (defer(op) || evaluate(op)); }
+bool Folder::fold(const ir::Op& op) {
+  if (op.kind != ir::OpKind::kImported) return can_fold(op) && (defer(op) || evaluate(op));
+  const ir::Tensor* const value = op.imported->constant();
+  if (value == nullptr) return false;
+  ir::Tensor& output = graph_.tensors[op.outputs[0]];
+  output.shape = value->shape;
+  output.shape_known = true;
+  output.constant = value->constant;
+  return true;
+}
 
 bool Folder::fold_shape_query(const ir::Op& op) {
   if (op.kind != ir::OpKind::kShape && op.kind != ir::OpKind::kRank) return false;

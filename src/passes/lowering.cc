@@ -21,6 +21,9 @@ class Lowerer final : public ir::Emitter {
 
   std::vector<bool> run() {
     const auto given = static_cast<ir::TensorId>(graph_.tensors.size());
+    // A node's result is a new tensor, and most need a constant or two beside it.
+    constexpr size_t kTensorsPerNode = 3;
+    graph_.tensors.reserve(given + kTensorsPerNode * graph_.ops.size());
     for (const ir::TensorId id : graph_.outputs) ++links(id).uses;
     take_all(std::exchange(graph_.ops, {}));
     restore_ids(given);
@@ -61,7 +64,7 @@ class Lowerer final : public ir::Emitter {
   };
 
   Links& links(ir::TensorId id) const {
-    if (id >= std::ssize(links_)) links_.resize(graph_.tensors.size());
+    if (id >= std::ssize(links_)) links_.resize(graph_.tensors.capacity());
     return links_[id];
   }
 

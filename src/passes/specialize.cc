@@ -79,11 +79,13 @@ class Specializer {
     Folder folder(graph, limits_);
     const bool lowers = has_imported_operators(graph);
     const auto settle = [&](const ir::Op& op) {
-      const MaybeShapes given = shapes_of(graph, op.outputs);
+      const auto is_bound = [&](ir::TensorId id) { return id < std::ssize(bound) && bound[id]; };
+      const MaybeShapes given =
+          std::ranges::any_of(op.outputs, is_bound) ? shapes_of(graph, op.outputs) : MaybeShapes();
       const bool has_rule = infer(graph, op);
-      for (size_t i = 0; i < given.size(); ++i) {
+      for (size_t i = 0; i < op.outputs.size(); ++i) {
         ir::Tensor& output = graph.tensors[op.outputs[i]];
-        if (op.outputs[i] < std::ssize(bound) && bound[op.outputs[i]] && !output.shape_known)
+        if (is_bound(op.outputs[i]) && !output.shape_known)
           set_shapes(graph, {&op.outputs[i], 1}, {given[i]});
         if (!output.shape_known) continue;
         with_context([&] { return describe(op); }, [&] { ir::check_size(output, limits_); });

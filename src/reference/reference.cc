@@ -38,8 +38,9 @@ std::string type_name(const ir::Tensor& tensor) {
 
 /// Null, with the reason in `refusal`, if none fits.
 const Kernel* find_kernel(const Node& node, std::string& refusal) {
-  refusal = "the operator is not supported";
-  for (const Kernel& kernel : kernels_of(node.op.kind)) {
+  const std::span<const Kernel> kernels = kernels_of(node.op.kind);
+  if (kernels.empty()) refusal = "the operator is not supported";
+  for (const Kernel& kernel : kernels) {
     if (!node.has(kernel.operand) || node.op.outputs.empty()) {
       refusal = "an operand is missing";
     } else if (!(type_of(node.input(kernel.operand)) & kernel.types)) {

@@ -71,9 +71,10 @@ Value Builder::constant(DataType type, const Dims& shape, std::span<const double
 }
 
 Value Builder::integers(const Dims& values, const std::optional<Dims>& shape) {
-  return add({.type = DataType::kInt64,
-              .shape = shape ? ir::Shape(*shape) : ir::Shape{std::ssize(values)},
-              .constant = ir::Constant(Bytes::copy_of<int64_t>(values))});
+  return value(
+      emitter_.graph().add({.type = DataType::kInt64,
+                            .shape = shape ? ir::Shape(*shape) : ir::Shape{std::ssize(values)},
+                            .constant = ir::Constant(Bytes::copy_of<int64_t>(values))}));
 }
 
 Value Builder::iota(int64_t count) {

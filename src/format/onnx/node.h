@@ -38,6 +38,9 @@ inline constexpr size_t kSmallConstant = 256;
 class ImportedNode final : public ir::ImportedOp {
  public:
   std::vector<ir::TensorId> lower(ir::Emitter& emitter, const ir::Op& op) const override;
+  const ir::Tensor* constant() const override {
+    return value && type == "Constant" ? &*value : nullptr;
+  }
 
   /// Null for a node that is not lowered: control flow, a call, or one that is not supported.
   const Operator* definition = nullptr;

@@ -40,6 +40,13 @@ Value unsigned_binary(OpKind kind, Value a, Value b) {
   return cast(binary(kind, a, b), DataType::kUInt64);
 }
 
+/// Whether it is a few constant sizes. A third of an export's nodes may only pass such values
+/// along, for each new shape again, so those are moved here and no operator is made for them.
+bool is_sizes(Value x) {
+  return x.is_constant() && x.type() == DataType::kInt64 && x.rank() <= 1 &&
+         x.size() <= ir::kMaxRank;
+}
+
 template <typename T, typename Convert = std::identity>
 std::vector<double> widened(Value constant, Convert convert = {}) {
   const Bytes bytes = constant.tensor().constant.pin();
@@ -211,7 +218,10 @@ Value reduce(OpKind kind, Value x, const Dims& axes, bool keeps_dims) {
 }
 
 Value reshape(Value x, const Dims& dims) {
-  return dims == x.dims() ? x : apply(OpKind::kReshape, {x, x.builder().integers(dims)});
+  if (std::ranges::equal(dims, x.tensor().shape)) return x;
+  if (is_sizes(x) && x.size() == 1 && dims.size() <= 1 && (dims.empty() || dims[0] == 1))
+    return x.builder().integers(integers_in(x), dims);
+  return apply(OpKind::kReshape, {x, x.builder().integers(dims)});
 }
 
 Value unsqueeze(Value x, int64_t axis) {
@@ -242,6 +252,12 @@ Value broadcast_to(Value x, const Dims& dims) {
 
 Value concat(const std::vector<Value>& parts, int64_t axis) {
   require(!parts.empty(), "there is nothing to join");
+  const auto is_list = [](Value part) { return is_sizes(part) && part.rank() == 1; };
+  if (std::ranges::all_of(parts, is_list) && parts[0].axis(axis) == 0) {
+    Dims all;
+    for (const Value part : parts) all = joined(std::move(all), integers_in(part));
+    return parts[0].builder().integers(all);
+  }
   std::vector<Value> filled;
   for (const Value part : parts) {
     // Exporters write an empty operand as shape [0], whatever the rank of the others.
@@ -299,6 +315,11 @@ Value pad(Value x, const Dims& before, const Dims& after, Value fill) {
 }
 
 Value gather(Value x, Value indices, int64_t axis) {
+  if (is_sizes(x) && x.axis(axis) == 0 && is_sizes(indices) && indices.size() == 1) {
+    const int64_t index = integers_in(indices)[0];
+    if (index >= 0 && index < x.size())
+      return x.builder().integers({integers_in(x)[index]}, indices.dims());
+  }
   return apply(OpKind::kGather, {x, indices}, {{"axis", int64_t{x.axis(axis)}}});
 }
 
