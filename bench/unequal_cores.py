@@ -83,9 +83,10 @@ def main() -> None:
     with slowed(slow, args.core, args.share):
         for path in args.models:
             model = triga.Model(path)
-            runs = [runner(model, cpus) for cpus in ([fast], [fast, slow], [slow])]
+            # In this order the caller starts on the slowed core, which is the harder case.
+            runs = [runner(model, cpus) for cpus in ([fast], [slow], [fast, slow])]
             seconds = np.array([[mean_seconds(run) for run in runs] for _ in range(args.rounds)])
-            _, both, alone = np.median(seconds[:, :1] / seconds, axis=0)
+            _, alone, both = np.median(seconds[:, :1] / seconds, axis=0)
             print(f"{path.stem}: both cores {both:.2f}x, the slowed one {alone:.2f}x", flush=True)
 
 

@@ -110,9 +110,9 @@ int usable_cpu_count(const std::vector<int>& cpus) {
   return std::min(allowed, quota.value_or(allowed));
 }
 
-void set_affinity(std::thread& thread, const std::vector<int>& cpus) {
+void set_affinity(pthread_t thread, const std::vector<int>& cpus) {
   const cpu_set_t set = set_of(cpus);
-  pthread_setaffinity_np(thread.native_handle(), sizeof set, &set);
+  pthread_setaffinity_np(thread, sizeof set, &set);
 }
 
 AffinityScope::AffinityScope() : restore_(std::bit_cast<Mask>(affinity_of(0))) {}

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <chrono>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace triga {
@@ -23,7 +24,7 @@ std::optional<int> cpu_quota(const std::string& root = "");
 int usable_cpu_count(const std::vector<int>& cpus = process_cpus());
 
 /// Moves a thread to `cpus`, if the system allows that.
-void set_affinity(std::thread& thread, const std::vector<int>& cpus);
+void set_affinity(pthread_t thread, const std::vector<int>& cpus);
 
 /// Keeps the calling thread on `cpus`, if any are given, while it lives, and then puts it back.
 class AffinityScope {

@@ -62,7 +62,7 @@ void learn(std::span<const Stretch> stretches) {
 void ThreadGroup::divide(int units, double estimate_us, FunctionRef<void(int, int, int)> body) {
   constexpr int kMostTimed = 32;
   constexpr double kLeastTimedUs = 20;
-  const int count = std::min(size_, units);
+  const int count = std::min(works_alone() ? 1 : size_, units);
   if (count <= 1 || count > kMostTimed || pace_of(0) == nullptr) {
     const auto at = [&](size_t part) { return static_cast<int>(int64_t{units} * part / count); };
     return run(count, [&](size_t part, int thread) { body(at(part), at(part + 1), thread); });

@@ -21,7 +21,7 @@ class ThreadGroup {
   /// from `body` is rethrown here. Calls do not nest.
   template <typename Body>
   void run(size_t slices, const Body& body) {
-    if (size_ == 1 || slices <= 1) {
+    if (size_ == 1 || slices <= 1 || works_alone()) {
       for (size_t slice = 0; slice < slices; ++slice) {
         if (slice > 0) checkpoint();
         body(slice, 0);
@@ -57,6 +57,9 @@ class ThreadGroup {
 
   /// Where a thread's speed is kept from call to call. Null if threads count as equal.
   virtual float* pace_of(int /*thread*/) { return nullptr; }
+
+  /// Whether the other threads have lately cost more than they saved.
+  virtual bool works_alone() { return false; }
 
   int size_ = 1;
 };

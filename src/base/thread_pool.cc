@@ -51,15 +51,16 @@ struct ThreadTask {
 
 class Worker : public WorkQueue {
  public:
-  explicit Worker(const std::vector<int>& cpus) : thread_([this] { loop(); }) { move_to(cpus); }
+  explicit Worker(const std::vector<int>& cpus) : thread_([this] { loop(); }) {
+    mover().attach(thread_.native_handle());
+    mover().set_affinity(cpus);
+  }
 
   void stop() {
     stopping_.store(true);
     wake();
     thread_.join();
   }
-
-  void move_to(const std::vector<int>& cpus) { set_affinity(thread_, cpus); }
 
   void send(ThreadTask& task, int thread) {
     task_thread_ = thread;
@@ -293,7 +294,8 @@ void ThreadPool::widen(const std::vector<int>& cpus) {
   if (has_cpus_) own.cores.cpus = all;
   own.cpus = std::move(all);
   own.classes = core_classes(own.cpus);
-  for (size_t i = 0; i < own.workers.size(); ++i) own.workers[i]->move_to(own.cpus_of_worker(i));
+  for (size_t i = 0; i < own.workers.size(); ++i)
+    own.workers[i]->mover().set_affinity(own.cpus_of_worker(i));
 }
 
 ThreadPool::State& ThreadPool::state() {
@@ -316,6 +318,8 @@ void LeasedGroup::distribute(size_t slices, const void* body, Call call) {
 void LeasedGroup::rest() {
   for (WorkQueue* const queue : queues_.subspan(1)) queue->end_spin();
 }
+
+bool LeasedGroup::works_alone() { return queues_[0]->works_alone(); }
 
 float* LeasedGroup::pace_of(int thread) { return queues_[thread]->pace(); }
 

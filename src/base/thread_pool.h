@@ -71,6 +71,7 @@ class LeasedGroup final : public ThreadGroup {
  private:
   void distribute(size_t slices, const void* body, Call call) override;
   float* pace_of(int thread) override;
+  bool works_alone() override;
 
   std::span<WorkQueue* const> queues_;
   RunGate* gate_;

@@ -21,16 +21,21 @@ using namespace std::chrono_literals;
 using ::testing::Each;
 
 /// Whether every thread of the lease's group takes part in one job: each slice waits for the
-/// others.
+/// others. It tries again, since the leader may be doing without help for a while.
 bool all_threads_meet(const ThreadLease& lease) {
-  std::atomic<int> arrived = 0;
-  std::vector<int> threads(lease.size());
-  lease.group().run(lease.size(), [&](size_t slice, int thread) {
-    threads[slice] = thread;
-    ++arrived;
-    while (arrived < lease.size()) std::this_thread::yield();
-  });
-  return std::set(threads.begin(), threads.end()).size() == lease.size();
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    std::atomic<int> arrived = 0;
+    std::vector<int> threads(lease.size());
+    const auto end = std::chrono::steady_clock::now() + 200ms;
+    lease.group().run(lease.size(), [&](size_t slice, int thread) {
+      threads[slice] = thread;
+      ++arrived;
+      while (arrived < lease.size() && std::chrono::steady_clock::now() < end)
+        std::this_thread::yield();
+    });
+    if (std::set(threads.begin(), threads.end()).size() == lease.size()) return true;
+  }
+  return false;
 }
 
 TEST(LeasedGroup, RunsEverySliceOnceWhateverTheSizeAndTheSpin) {

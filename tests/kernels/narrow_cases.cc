@@ -46,6 +46,27 @@ void add_cases(Cases& cases, Precision precision) {
     const Id wide = net.conv(x, {.channels = 64, .activation = Activation::kRelu6});
     net.binary(OpKind::kAdd, net.conv(net.depthwise(wide, {.size = 3}), {.channels = 32}), x);
   });
+  // Clamped values pass between these layers in float16.
+  add("clamped layers", precision == Precision::kFloat16 ? 12 : 1, [](Net& net) {
+    const Id x = any_image(net, net.one_of({3, 16, 32}), 5, 11);
+    const Id wide = net.conv(x, {.channels = net.one_of({8, 24, 40}),
+                                 .size = net.one_of({1, 1, 3}),
+                                 .activation = Activation::kRelu6});
+    const Id filtered = net.depthwise(
+        wide,
+        {.size = net.one_of({3, 3, 5, 7}),
+         .stride = net.one_of({1, 1, 2}),
+         .activation = net.one_of({Activation::kRelu6, Activation::kRelu6, Activation::kNone})});
+    net.conv(filtered, {.channels = net.one_of({8, 16, 24, 25}), .size = net.one_of({1, 1, 3})});
+  });
+  add("depthwise sums beyond float16", 1, [](Net& net) {
+    const Id x =
+        net.conv(net.input({1, 4, 9, 8}), {.channels = 8, .activation = Activation::kRelu6});
+    const Id weights = net.constant({1, 3, 3, 8});
+    net.edit(weights, [](int64_t /*index*/, double stored) { return stored * 1e6; });
+    net.op(OpKind::kDepthwiseConv2D, {x, weights},
+           {{"stride_h", int64_t{1}}, {"stride_w", int64_t{1}}});
+  });
   // Squares that leave the range of floats, and rows with no length at all.
   for (const double size : {1e25, 1e-25, 0.0}) {
     add("far from one", 1, [&](Net& net) {

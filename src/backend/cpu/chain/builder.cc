@@ -138,6 +138,18 @@ ValueId Builder::require_bytes(ValueId value) {
   return require(value, {.encoding = is_signed ? Encoding::kS8 : Encoding::kU8});
 }
 
+bool Builder::can_take_halves(const ir::Op& op, ValueId value, double limit) {
+  const Value& ring = chain[value];
+  if (!variation.is_narrow || op.precision != Precision::kFloat16 ||
+      chain.machine.narrow_kernel(op.precision) == nullptr || reads_of(op.inputs[0]) != 1 ||
+      ring.has_fixed_format || ring.grid.channels % (2 * chain.machine.kernels.lanes) != 0) {
+    return false;
+  }
+  const Stage* const writer = sole_producer(ring.tensor);
+  return writer != nullptr && writer->output == value && writer->can_write_halves() &&
+         writer->bounds.min >= -limit && writer->bounds.max <= limit;
+}
+
 int Builder::reads_of(ir::TensorId tensor) const {
   int reads = 0;
   for (const ir::OpId op : ops_) {

@@ -88,6 +88,10 @@ class Builder {
   /// An 8-bit value, or a copy of it, as int8 or as uint8.
   ValueId require_bytes(ValueId value);
 
+  /// Whether `op` may compute in float16, and can `require` `value` in that encoding: it is the
+  /// only reader, and the writer holds the value within `limit` of 0.
+  bool can_take_halves(const ir::Op& op, ValueId value, double limit);
+
   /// The stage that makes `tensor`, if the chain reads the tensor only `reads` times, so that the
   /// stage may be made to give something else.
   Stage* sole_producer(ir::TensorId tensor, int reads = 1);

@@ -67,6 +67,8 @@ class Stage {
 
   /// Whether it can keep its results within `bounds`.
   virtual bool takes_bounds() const { return true; }
+  /// Whether its output may have Encoding::kF16.
+  virtual bool can_write_halves() const { return false; }
   /// Whether the output may lie where this operand of the same size does.
   virtual bool can_overwrite(ValueId /*operand*/) const { return false; }
 

@@ -35,7 +35,9 @@ enum class GridMapping {
 std::optional<Grid> grid_of(const ir::Shape& shape, GridMapping mapping);
 
 constexpr int size_of(Encoding encoding) {
-  return encoding == Encoding::kF32 ? 4 : encoding == Encoding::kI16 ? 2 : 1;
+  return encoding == Encoding::kF32                                 ? 4
+         : encoding == Encoding::kI16 || encoding == Encoding::kF16 ? 2
+                                                                    : 1;
 }
 
 /// For float32, for int8 and uint8 with one scale, and for int16 with one scale and no zero point.

@@ -46,7 +46,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(REMOVE_ITEM variant_sources gemm_integer.cc gemm_narrow.cc)
   file(GLOB neon_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neon/*.cc)
   set(dot_sources neon/depthwise_dot.cc neon/gemm_dot.cc neon/gemm_i8mm.cc neon/gemm_float16.cc
-    neon/gemm_bfloat16.cc)
+    neon/depthwise_float16.cc neon/gemm_bfloat16.cc)
   list(REMOVE_ITEM neon_sources ${dot_sources})
   list(APPEND all_sources ${neon_sources})
   list(APPEND variant_sources ${dot_sources})
@@ -57,7 +57,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-mtune=cortex-a55>")
   set_source_files_properties(neon/gemm_i8mm.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+i8mm)
-  set_source_files_properties(neon/gemm_float16.cc PROPERTIES
+  set_source_files_properties(neon/gemm_float16.cc neon/depthwise_float16.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
   set_source_files_properties(neon/gemm_bfloat16.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+bf16)

@@ -106,9 +106,6 @@ TRIGA_INLINE F32 inverse_total(const Attention& job, F32 total) {
   return job.zeroes_hidden_rows ? (total == 0.0F ? F32{} : 1.0F / total) : 1.0F / total;
 }
 
-/// Four floats, which every instruction set transposes cheaply.
-using Quad = float __attribute__((vector_size(16)));
-
 TRIGA_INLINE void transpose_quads(Quad (&x)[4]) {
   const Quad low[2] = {__builtin_shufflevector(x[0], x[1], 0, 4, 1, 5),
                        __builtin_shufflevector(x[2], x[3], 0, 4, 1, 5)};

@@ -61,7 +61,7 @@ __attribute__((noinline)) void depthwise_tiles(const Depthwise& job) {
       each<M, 1>([&](int m, int) TRIGA_LAMBDA { sums[m][0] = bias; });
       for (const DepthwiseRow* row = job.rows; row != end; ++row) {
         const std::byte* from = row->data + channel * sizeof(float);
-        const auto* taps = reinterpret_cast<const std::byte*>(row->weights + channel);
+        const std::byte* const taps = row->weights + channel * sizeof(float);
         const int first = row->first + x * stride;
         if constexpr (Taps == 1) {
           add_tap(sums, from, pitch, taps, first, stride, input_width);

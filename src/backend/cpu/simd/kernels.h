@@ -85,6 +85,8 @@ struct Kernels {
   void (*depthwise_paired)(const PairedDepthwise&);
   void (*depthwise_row_pairs)(const PairedDepthwise&);
   void (*depthwise)(const Depthwise&);
+  /// Null unless there is a `gemm_float16`. It takes what NEON's `convolve_windows` does.
+  void (*depthwise_float16)(const Depthwise&);
   /// Null without a dot product.
   void (*depthwise_bytes)(const ByteDepthwise&);
   /// Whether `map` adds 8-bit values faster as bytes than as floats.

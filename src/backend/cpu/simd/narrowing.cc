@@ -49,28 +49,44 @@ __attribute__((noinline)) double bound_length(const std::byte* row, int count) {
          __builtin_sqrt(count);
 }
 
+/// The sum of each vector's lanes. Spare elements repeat the last.
+template <int M>
+TRIGA_INLINE Quad sums_of(const F32 (&x)[M]) {
+  const auto at = [&](int m) TRIGA_LAMBDA { return x[smaller(m, M - 1)]; };
+#if defined(__aarch64__)
+  return vpaddq_f32(vpaddq_f32(at(0), at(1)), vpaddq_f32(at(2), at(3)));
+#else
+  const auto sum = [&](int m) TRIGA_LAMBDA {
+    return reduce_lanes(at(m), [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; });
+  };
+  return Quad{sum(0), sum(1), sum(2), sum(3)};
+#endif
+}
+
 /// A row with a NaN or an infinity gets such a scale, which then reaches all of its results.
 template <int M>
-TRIGA_INLINE void find_scales(const std::byte* rows, ptrdiff_t pitch, int count, float length,
-                              RowTerms* terms) {
+TRIGA_INLINE Quad find_scales(const std::byte* rows, ptrdiff_t pitch, int count, float length) {
   // Far enough above the smallest float that the squares which were flushed do not count.
   constexpr float kLeastSquares = 1e-24F;
   F32 squares[M] = {};
-  for (int at = 0; at < count; at += kLanes) {
+  each_vector(count, [&](int at, int lanes) TRIGA_LAMBDA {
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      const F32 x = load_first(rows + m * pitch + at * sizeof(float), smaller(kLanes, count - at));
+      const F32 x = load_first(rows + m * pitch + at * sizeof(float), lanes);
       squares[m] = fma(x, x, squares[m]);
     });
-  }
-  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    const float sum = reduce_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; });
-    float scale = __builtin_sqrtf(sum) * (1 / length);
-    if (sum < kLeastSquares || sum == kInfinity) {
-      scale = static_cast<float>(bound_length(rows + m * pitch, count) / length);
-      if (scale < __FLT_MIN__) scale = __FLT_MIN__;
-    }
-    terms[m] = {0, scale};
   });
+  const Quad sums = sums_of(squares);
+  Quad scales;
+  each<kMeasuredRows, 1>([&](int m, int) TRIGA_LAMBDA { scales[m] = __builtin_sqrtf(sums[m]); });
+  scales *= 1 / length;
+  const auto is_extreme = (sums < kLeastSquares) | (sums == kInfinity);
+  if (__builtin_expect(bit_cast<__int128_t>(is_extreme) == 0, 1)) return scales;
+  for (int m = 0; m < M; ++m) {
+    if (is_extreme[m] == 0) continue;
+    const auto scale = static_cast<float>(bound_length(rows + m * pitch, count) / length);
+    scales[m] = scale < __FLT_MIN__ ? __FLT_MIN__ : scale;
+  }
+  return scales;
 }
 
 template <typename Format, int M>
@@ -82,17 +98,22 @@ TRIGA_INLINE void narrow_some(const NarrowRows& job, int first) {
   std::byte* const to = job.to + first * to_pitch;
   F32 factors[M] = {};
   if constexpr (Format::kLength > 0) {
-    find_scales<M>(from, from_pitch, count, Format::kLength, job.terms + first);
-    each<M, 1>([&](int m, int)
-                   TRIGA_LAMBDA { factors[m] = splat(1 / job.terms[first + m].scale); });
-  }
-  for (int at = 0; at < count; at += kLanes) {
+    const Quad scales = find_scales<M>(from, from_pitch, count, Format::kLength);
+    const Quad inverses = 1.0F / scales;
     each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-      const F32 x =
-          load_first(from + m * from_pitch + at * sizeof(float), smaller(kLanes, count - at));
-      Format::store_vector(to + m * to_pitch + at * sizeof(int16_t), x, factors[m]);
+      job.terms[first + m] = {0, scales[m]};
+      factors[m] = splat(inverses[m]);
     });
   }
+  each_vector(count, [&](int at, int lanes) TRIGA_LAMBDA {
+    F32 x[M];
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      x[m] = load_first(from + m * from_pitch + at * sizeof(float), lanes);
+    });
+    each<M, 1>([&](int m, int) TRIGA_LAMBDA {
+      Format::store_vector(to + m * to_pitch + at * sizeof(int16_t), x[m], factors[m]);
+    });
+  });
 }
 
 template <typename Format>

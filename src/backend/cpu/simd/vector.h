@@ -12,6 +12,9 @@ using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
 using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
 using Bytes = uint8_t __attribute__((vector_size(kVectorBytes)));
 
+/// Four floats, whatever the width of a vector.
+using Quad = float __attribute__((vector_size(16)));
+
 TRIGA_INLINE F32 splat(float value) { return value - F32{}; }
 TRIGA_INLINE F32 to_float(I32 value) { return __builtin_convertvector(value, F32); }
 TRIGA_INLINE F32 abs(F32 x) { return bit_cast<F32>(bit_cast<I32>(x) & 0x7fffffff); }
@@ -32,7 +35,9 @@ TRIGA_INLINE I32 lane_indices() {
 
 /// The bytes of one stored value.
 constexpr int size_of(Encoding encoding) {
-  return encoding == Encoding::kF32 ? 4 : encoding == Encoding::kI16 ? 2 : 1;
+  return encoding == Encoding::kF32                                 ? 4
+         : encoding == Encoding::kI16 || encoding == Encoding::kF16 ? 2
+                                                                    : 1;
 }
 
 // Each instruction set defines the following. `count` is in [1, kLanes], and only that many values

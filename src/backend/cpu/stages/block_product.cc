@@ -57,7 +57,7 @@ class BlockStage : public FilterStage {
                                   fmt::format("cpu int4 {} {} {} {}", lanes, depth_,
                                               is_interleaved_, quantization_key(tensor)),
                                   [&] { return pack(lanes); });
-    prepare_epilogue(chain, false);
+    prepare_epilogue(chain, weights, false);
     job_ = {.weights = packed_->data.data(),
             .vector_stride = packed_->vector_stride,
             .blocks_per_scale = block_size_ > 0 ? block_size_ / kBlockDepth : blocks_,

@@ -157,7 +157,7 @@ void ByteDepthwiseStage::prepare(const Chain& chain, backend::WeightCache& weigh
       corrections[channel] -=
           input_zero * (stored.as<int8_t>()[filter().index(tap, channel)] - weight_zero);
   }
-  prepare_epilogue(chain, true, corrections);
+  prepare_epilogue(chain, weights, true, corrections);
   for (int place = 0; place < blocks() * block_bytes_; ++place) {
     const int channel = channel_at(place);
     const double bias = static_cast<const int32_t*>(epilogue().bias)[channel];

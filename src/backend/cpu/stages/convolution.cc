@@ -1,4 +1,5 @@
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/narrow_product.h"
 #include "backend/cpu/stages/product.h"
 #include "backend/cpu/stages/round_image.h"
 
@@ -39,14 +40,14 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
                                 builder, op, *filter, *window, operand->value);
   }
 
-  if (!is_depthwise && window->groups == 1) take_precision(builder, op, *filter);
+  if (!is_depthwise && window->groups == 1) take_precision(builder, op, *filter, operand->value);
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
   if (builder.variation.is_sparse && is_sparse_layer(builder.graph, op)) {
     return operand->is_plain() &&
            builder.add(make_sparse_product(builder, *filter, operand->value), op, grid);
   }
 
-  auto stage = std::make_unique<ProductStage>(*filter, *window);
+  std::unique_ptr<ProductStage> stage = make_product(*filter, *window);
   stage->has_interleaved_weights = is_depthwise;
   std::optional<ValueId> input = operand->value;
   if (filter->numerics == Numerics::kHybrid) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "backend/cpu/stages/byte_depthwise.h"
+#include "backend/cpu/stages/float16_depthwise.h"
 #include "backend/cpu/stages/lowering.h"
 #include "backend/cpu/stages/paired_depthwise.h"
 #include "backend/cpu/stages/round_image.h"
@@ -97,7 +98,7 @@ class DepthwiseStage : public FilterStage {
           }
           return packed;
         });
-    prepare_epilogue(chain, false);
+    prepare_epilogue(chain, weights, false);
     if (takes_pairs_) prepare_pairs();
   }
 
@@ -204,7 +205,7 @@ class DepthwiseStage : public FilterStage {
       if (at < 0 || at >= rows.input) continue;
       const std::byte* data = frame[input].row(at) + column * frame[input].value->pitch;
       for (int i = 0; i < x.size; i += job.taps) {
-        *row++ = {data, weights_->as<float>() + (tap * x.size + i) * padded_,
+        *row++ = {data, weights_->data() + (tap * x.size + i) * padded_ * sizeof(float),
                   first + i * x.dilation};
       }
     }
@@ -279,6 +280,8 @@ bool lower_depthwise(Builder& builder, const ir::Op& op) {
   if (suits_paired_depthwise(builder.chain.machine, *filter, *window))
     return add_paired_depthwise(builder, op, *filter, *window, *input);
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
+  if (auto in_halves = make_float16_depthwise(builder, op, *filter, *window, *input))
+    return builder.add(std::move(in_halves), op, grid);
   auto stage = std::make_unique<DepthwiseStage>(*filter, *window);
   if (auto on_bytes = ByteDepthwiseStage::make(builder, op, *filter, *window)) {
     // The epilogue, and passing floats through the cache for each input that an output adds.

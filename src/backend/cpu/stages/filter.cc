@@ -69,8 +69,8 @@ double FilterStage::epilogue_cycles(const Chain& chain) const {
   return cycles * chain.vectors_in(output);
 }
 
-void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
-                                   std::span<const int32_t> extra_bias,
+void FilterStage::prepare_epilogue(const Chain& chain, backend::WeightCache& cache,
+                                   bool has_integer_sums, std::span<const int32_t> extra_bias,
                                    std::span<const float> weight_scales) {
   const Value& result = chain[output];
   const int channels = result.grid.channels;
@@ -84,36 +84,38 @@ void FilterStage::prepare_epilogue(const Chain& chain, bool has_integer_sums,
   };
 
   if (!has_integer_sums || !is_quantized) {
-    real_bias_ = per_channel<float>(channels, period, [&](int channel) {
-      return is_quantized || bias.empty() ? static_cast<float>(whole_bias(channel))
-                                          : bias.as<float>()[channel];
-    });
-    epilogue_.bias = real_bias_.data();
+    real_bias_ = share(cache, per_channel<float>(channels, period, [&](int channel) {
+                         return is_quantized || bias.empty()
+                                    ? static_cast<float>(whole_bias(channel))
+                                    : bias.as<float>()[channel];
+                       }));
+    epilogue_.bias = real_bias_->data();
   }
   if (has_integer_sums) {
-    integer_bias_ = per_channel<int32_t>(channels, period, whole_bias);
+    std::vector<int32_t> sums = per_channel<int32_t>(channels, period, whole_bias);
     for (size_t channel = 0; channel < extra_bias.size(); ++channel) {
-      integer_bias_[channel] =
-          static_cast<int32_t>(int64_t{integer_bias_[channel]} + extra_bias[channel]);
+      sums[channel] = static_cast<int32_t>(int64_t{sums[channel]} + extra_bias[channel]);
     }
-    epilogue_.bias = integer_bias_.data();
+    integer_bias_ = share(cache, std::move(sums));
+    epilogue_.bias = integer_bias_->data();
   }
   if (is_quantized || has_integer_sums) {
     const double ratio = static_cast<double>(chain[input].scale) / result.scale;
-    scales_ = per_channel<float>(channels, period, [&](int channel) {
-      return static_cast<float>(ratio * (weight_scales.empty()
-                                             ? filter_.weights->quantization.scale(channel)
-                                             : weight_scales[channel]));
-    });
-    epilogue_.scale = scales_.data();
+    scales_ =
+        share(cache, per_channel<float>(channels, period, [&](int channel) {
+                return static_cast<float>(
+                    ratio * (weight_scales.empty() ? filter_.weights->quantization.scale(channel)
+                                                   : weight_scales[channel]));
+              }));
+    epilogue_.scale = scales_->data();
   }
   if (activation == simd::Activation::kSlope) {
     const Bytes given = slopes != nullptr ? slopes->constant.pin() : Bytes();
     const std::span<const float> values =
         given.empty() ? std::span<const float>(&slope, 1) : given.as<float>();
-    slopes_ = per_channel<float>(channels, static_cast<int>(values.size()),
-                                 [&](int channel) { return values[channel]; });
-    epilogue_.slope = slopes_.data();
+    slopes_ = share(cache, per_channel<float>(channels, static_cast<int>(values.size()),
+                                              [&](int channel) { return values[channel]; }));
+    epilogue_.slope = slopes_->data();
   }
   epilogue_.activation = activation;
   epilogue_.output = output_to(result);

@@ -22,6 +22,8 @@ struct Filter {
   /// and a precision of 16 bits has its kernel.
   Precision precision = Precision::kDefault;
   const simd::NarrowKernel* narrow_kernel = nullptr;
+  /// With a narrow kernel: its input comes as float16, and is not rounded again.
+  bool reads_halves = false;
 
   /// For a depthwise convolution: whether it is a grouped CONV_2D, whose channels are outermost.
   bool is_grouped = false;
@@ -65,6 +67,9 @@ class FilterStage : public Stage {
   bool takes_residual() const { return other == kNoValue && takes_activation(); }
   bool takes_activation() const;
   bool takes_bounds() const override { return after == simd::MapOp::kCopy; }
+  bool can_write_halves() const override {
+    return filter_.numerics == Numerics::kFloat && takes_bounds();
+  }
 
   simd::Activation activation = simd::Activation::kNone;
   /// For Activation::kSlope: a constant with one value or one per channel; else `slope` for all.
@@ -79,14 +84,14 @@ class FilterStage : public Stage {
 
   /// Sets up `epilogue()`. For `has_integer_sums`, `extra_bias` has a value for each channel, and
   /// so has `weight_scales` where the weights are not quantized in the file.
-  void prepare_epilogue(const Chain& chain, bool has_integer_sums,
+  void prepare_epilogue(const Chain& chain, backend::WeightCache& cache, bool has_integer_sums,
                         std::span<const int32_t> extra_bias = {},
                         std::span<const float> weight_scales = {});
   const simd::Epilogue& epilogue() const { return epilogue_; }
   /// `epilogue()` for a job whose column 0 is channel `first`, and which has `count` columns.
   simd::Epilogue epilogue_from(int first, int count) const;
   /// What a hybrid product adds once its sums are real numbers.
-  const float* real_bias() const { return real_bias_.data(); }
+  const float* real_bias() const { return real_bias_->data(); }
 
   simd::Destination destination(const Frame& frame, int y, int channel = 0) const;
   /// How many of the rows [y, end) are one run in the output and in the residual.
@@ -96,10 +101,10 @@ class FilterStage : public Stage {
  private:
   Filter filter_;
   simd::Epilogue epilogue_;
-  std::vector<float> real_bias_;
-  std::vector<int32_t> integer_bias_;
-  std::vector<float> scales_;
-  std::vector<float> slopes_;
+  Table<float> real_bias_;
+  Table<int32_t> integer_bias_;
+  Table<float> scales_;
+  Table<float> slopes_;
 };
 
 }  // namespace triga::cpu

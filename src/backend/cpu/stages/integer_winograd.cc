@@ -59,7 +59,7 @@ class IntegerWinogradStage : public FilterStage {
                                   fmt::format("cpu {} {} {} {} {}", name(), lanes_, window_.groups,
                                               to_string(tensor.shape), quantization_key(tensor)),
                                   [&] { return pack(chain.machine); });
-    prepare_epilogue(chain, true);
+    prepare_epilogue(chain, weights, true);
   }
 
   void run(const Frame& frame, Span rows, Span channels) const override {

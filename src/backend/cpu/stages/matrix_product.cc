@@ -1,4 +1,5 @@
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/narrow_product.h"
 #include "backend/cpu/stages/product.h"
 
 // FULLY_CONNECTED and BATCH_MATMUL.
@@ -95,8 +96,8 @@ bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixPr
   if (!input) return false;
   if (auto stage = make_block_product(builder, *filter, *input, !product.transpose_right))
     return builder.add(std::move(stage), op, *grid);
-  take_precision(builder, op, *filter);
-  auto stage = std::make_unique<ProductStage>(*filter, window);
+  take_precision(builder, op, *filter, *input);
+  std::unique_ptr<ProductStage> stage = make_product(*filter, window);
   stage->has_interleaved_weights = !product.transpose_right;
   if (filter->numerics == Numerics::kHybrid) stage->rounding = ProductStage::Rounding::kEachPixel;
   stage->read(builder, *input);

@@ -1,6 +1,7 @@
 #include "backend/cpu/stages/narrow_product.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "base/math.h"
@@ -15,16 +16,21 @@ ptrdiff_t narrow_pitch(int length) { return round_up(length, simd::kMaxLanes) * 
 
 }  // namespace
 
-void take_precision(const Builder& builder, const ir::Op& op, Filter& filter) {
+void take_precision(Builder& builder, const ir::Op& op, Filter& filter, ValueId input) {
   // Below these, rounding the input costs more than the faster product saves.
   constexpr int kLeastColumns = 24;
-  constexpr int kLeastLength = 24;
+  const int least_length = op.precision == Precision::kFloat16 ? 16 : 24;
   // Beyond this, a sum of 8-bit products could leave an int32.
   constexpr int64_t kMostLength = 1 << 16;
   const int64_t length = filter.weights->shape.elements() / filter.channels;
   if (!builder.variation.is_narrow || filter.weights->type != DataType::kFloat32 ||
-      filter.channels < kLeastColumns || length < kLeastLength || length > kMostLength)
+      length > kMostLength)
     return;
+  // Each column is scaled to a length of 128, so no sum with a row this long leaves float16.
+  constexpr double kLongestRow = 500;
+  filter.reads_halves =
+      input != kNoValue && builder.can_take_halves(op, input, kLongestRow / std::sqrt(length));
+  if (!filter.reads_halves && (filter.channels < kLeastColumns || length < least_length)) return;
   const Machine& machine = builder.chain.machine;
   if (op.precision == Precision::kInt8) {
     filter.numerics = Numerics::kHybrid;
@@ -87,9 +93,10 @@ void NarrowWeights::adapt(simd::Gemm& job, int first) const {
 
 ptrdiff_t NarrowInputs::pitch() const { return narrow_pitch(segments_ * depth_); }
 
+ptrdiff_t NarrowInputs::joined_pitch() const { return 2 * pitch(); }
+
 size_t NarrowInputs::joined_bytes() const {
-  return segments_ > 1 ? round_up(sizeof(float) * kJoinedPixels * segments_ * depth_, kAlignment)
-                       : 0;
+  return segments_ > 1 ? kJoinedPixels * joined_pitch() : 0;
 }
 
 size_t NarrowInputs::scratch_bytes(size_t pixels) const {
@@ -106,24 +113,25 @@ double NarrowInputs::cycles(const Machine& machine) const {
          (kernel_.is_scaled ? kCyclesForScale : 0);
 }
 
-void NarrowInputs::make(std::span<simd::GemmRun> runs, ptrdiff_t from_pitch,
+void NarrowInputs::make(std::span<const simd::GemmRun> runs, ptrdiff_t from_pitch,
                         std::byte* scratch) const {
   const size_t segment_bytes = depth_ * sizeof(float);
-  const auto joined_pitch = static_cast<ptrdiff_t>(segments_ * segment_bytes);
+  // Zeros complete the last vector of a joined row.
+  std::memset(scratch, 0, joined_bytes());
   std::byte* to = scratch + joined_bytes();
   for (const simd::GemmRun& run : runs) {
     simd::NarrowRows job{
         {run.segments[0], from_pitch}, to, pitch(), run.terms, run.pixels, segments_ * depth_};
     if (segments_ == 1) kernel_.narrow(job);
     for (int first = 0; segments_ > 1 && first < run.pixels; first += kJoinedPixels) {
-      job = {{scratch, joined_pitch},
+      job = {{scratch, joined_pitch()},
              to + first * job.pitch,
              job.pitch,
              run.terms + first,
              std::min(kJoinedPixels, run.pixels - first),
-             job.length};
-      std::byte* joined = scratch;
+             static_cast<int>(joined_pitch() / sizeof(float))};
       for (int pixel = first; pixel < first + job.rows; ++pixel) {
+        std::byte* joined = scratch + (pixel - first) * joined_pitch();
         for (int segment = 0; segment < segments_; ++segment, joined += segment_bytes)
           std::memcpy(joined, run.segments[segment] + pixel * from_pitch, segment_bytes);
       }

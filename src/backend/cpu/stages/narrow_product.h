@@ -8,8 +8,9 @@
 namespace triga::cpu {
 
 /// Gives the filter the operator's precision, if the chain is the narrow variation and this
-/// machine has a kernel that the layer is large enough for.
-void take_precision(const Builder& builder, const ir::Op& op, Filter& filter);
+/// machine has a kernel that the layer is large enough for. If it can read `input` as float16, any
+/// size is enough.
+void take_precision(Builder& builder, const ir::Op& op, Filter& filter, ValueId input = kNoValue);
 
 /// The columns of a product, rounded for a simd::NarrowKernel.
 struct NarrowWeights {
@@ -41,9 +42,10 @@ class NarrowInputs {
   /// What making one row costs.
   double cycles(const Machine& machine) const;
   /// Narrows the runs' pixels, which lie `from_pitch` apart, and points the runs at the results.
-  void make(std::span<simd::GemmRun> runs, ptrdiff_t from_pitch, std::byte* scratch) const;
+  void make(std::span<const simd::GemmRun> runs, ptrdiff_t from_pitch, std::byte* scratch) const;
 
  private:
+  ptrdiff_t joined_pitch() const;
   size_t joined_bytes() const;
 
   const simd::NarrowKernel& kernel_;

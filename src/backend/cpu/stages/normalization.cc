@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/weights.h"
 #include "base/math.h"
 
 // LAYER_NORM and RMS_NORM in floats, with a constant gain and offset.
@@ -25,14 +26,14 @@ class NormalizationStage : public Stage {
             kNormalizedPixelCycles * chain[input].grid.pixels()};
   }
 
-  void prepare(const Chain& chain, backend::WeightCache& /*weights*/) override {
+  void prepare(const Chain& chain, backend::WeightCache& weights) override {
     const int channels = chain[input].grid.channels;
-    gain_ = per_channel(1, channels);
-    offset_ = per_channel(2, channels);
+    gain_ = share(weights, per_channel(1, channels));
+    offset_ = share(weights, per_channel(2, channels));
     const bool centres = op_.kind == ir::OpKind::kLayerNorm;
     const float epsilon = op_.attributes.real("epsilon");
-    job_ = {.gain = gain_.data(),
-            .offset = offset_.data(),
+    job_ = {.gain = gain_->data(),
+            .offset = offset_->data(),
             .epsilon = epsilon == 0 && !centres ? kUsualRmsEpsilon : epsilon,
             .centres = centres,
             .channels = channels};
@@ -56,14 +57,15 @@ class NormalizationStage : public Stage {
     if (!op_.has_input(index)) return values;
     const Bytes bytes = graph_.input(op_, index).constant.pin();
     const std::span<const float> given = bytes.as<float>();
-    for (int c = 0; c < channels; ++c) values[c] = given[c % given.size()];
+    for (size_t first = 0; first < channels; first += given.size())
+      std::copy_n(given.begin(), std::min(given.size(), channels - first), &values[first]);
     return values;
   }
 
   const ir::Graph& graph_;
   const ir::Op& op_;
-  std::vector<float> gain_;
-  std::vector<float> offset_;
+  Table<float> gain_;
+  Table<float> offset_;
   simd::Normalize job_;
 };
 

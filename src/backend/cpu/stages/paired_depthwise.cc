@@ -57,7 +57,7 @@ class PairedDepthwiseStage : public FilterStage {
       for (int tap = 0; tap < taps(); ++tap)
         corrections[channel] -= chain[input].format.zero * weight(tap, channel);
     }
-    prepare_epilogue(chain, true, corrections);
+    prepare_epilogue(chain, weights, true, corrections);
   }
 
   void run(const Frame& frame, Span span, Span channels) const override {

@@ -24,7 +24,6 @@ struct ProductStage::Scratch {
   size_t segments;
   size_t terms;
   size_t rounded;
-  /// For Gemm::work, or for NarrowInputs.
   size_t work;
 };
 
@@ -53,7 +52,6 @@ const simd::ProductKernel& ProductStage::kernel(const simd::Kernels& kernels) co
   constexpr int kLeastColumns = 48;
   constexpr int kLeastInputs = 32;
   constexpr int64_t kLeastWeights = 4096;
-  if (filter().narrow_kernel != nullptr) return filter().narrow_kernel->product;
   if (!has_integer_sums()) return kernels.gemm_float;
   const simd::ProductKernel* const faster = kernels.gemm_outliers;
   const int64_t weights = int64_t{part_outputs()} * part_inputs() * window_.y.size * window_.x.size;
@@ -104,14 +102,7 @@ Columns ProductStage::columns(const Chain& chain, const Part& part) const {
   return matrix;
 }
 
-NarrowInputs ProductStage::narrow_inputs(const Chain& chain) const {
-  const Columns matrix = columns(chain, parts_[0]);
-  return {*filter().narrow_kernel, matrix.segments, matrix.depth};
-}
-
 int ProductStage::channel_granule(const Chain& chain) const {
-  if (filter().narrow_kernel != nullptr && filter().narrow_kernel->pairs_vectors)
-    return 2 * chain.machine.kernels.lanes;
   return parts_.size() > 1 || columns(chain, parts_[0]).depth_split > 1 ? part_outputs() : 1;
 }
 
@@ -142,8 +133,6 @@ Cost ProductStage::cost(const Chain& chain) const {
     cost.weight_bytes +=
         steps * kernels.lanes * (has_integer_sums() ? product.group : sizeof(float));
   }
-  if (filter().narrow_kernel != nullptr)
-    cost.cycles += chain[output].grid.pixels() * narrow_inputs(chain).cycles(chain.machine);
   if (rounding == Rounding::kEachPixel) cost.cycles += kCyclesToRound * chain.vectors_in(input);
   cost.least_pixels = static_cast<int>(
       std::clamp<double>(cost.weight_bytes / kWeightBytesPerPixel, kFewestPixels, kMostPixels));
@@ -160,21 +149,21 @@ ProductStage::Scratch ProductStage::scratch_for(int rows) const {
   Scratch scratch{};
   scratch.segments = rows * sizeof(simd::GemmRun);
   scratch.terms = scratch.segments + rows * taps * sizeof(std::byte*);
-  const bool has_terms = has_integer_sums() || filter().narrow_kernel != nullptr;
+  const bool has_terms = has_integer_sums() || filter().precision != Precision::kDefault;
   scratch.rounded =
       round_up(scratch.terms + (has_terms ? pixels * sizeof(simd::RowTerms) : 0), kAlignment);
   scratch.work = round_up(scratch.rounded + pixels * rounded_pixel, kAlignment);
   return scratch;
 }
 
-size_t ProductStage::scratch_bytes(const Chain& chain, int rows) const {
+size_t ProductStage::work_bytes(const Chain& chain, ptrdiff_t pixels) const {
   const simd::ProductKernel& product = kernel(chain.machine.kernels);
-  const ptrdiff_t pixels = ptrdiff_t{rows} * window_.x.output;
   const ptrdiff_t length = ptrdiff_t{window_.y.size} * window_.x.size * part_inputs();
-  if (filter().narrow_kernel != nullptr)
-    return scratch_for(rows).work + narrow_inputs(chain).scratch_bytes(pixels);
-  return scratch_for(rows).work +
-         (product.work_bytes != nullptr ? product.work_bytes(pixels, length) : 0);
+  return product.work_bytes != nullptr ? product.work_bytes(pixels, length) : 0;
+}
+
+size_t ProductStage::scratch_bytes(const Chain& chain, int rows) const {
+  return scratch_for(rows).work + work_bytes(chain, ptrdiff_t{rows} * window_.x.output);
 }
 
 std::vector<PackedWeights> ProductStage::pack(const Chain& chain) const {
@@ -203,7 +192,6 @@ std::vector<PackedWeights> ProductStage::pack(const Chain& chain) const {
 }
 
 void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
-  if (filter().narrow_kernel != nullptr) return prepare_narrow(chain, weights);
   const simd::ProductKernel& product = kernel(chain.machine.kernels);
   std::string variant =
       fmt::format("cpu gemm {} {} {} {} {} {} {}", filter().is_quantized(),
@@ -217,52 +205,39 @@ void ProductStage::prepare(const Chain& chain, backend::WeightCache& weights) {
   packed_ = weights.get<std::vector<PackedWeights>>({filter().weights->constant}, variant,
                                                     [&] { return pack(chain); });
   if (has_integer_sums()) {
-    prepare_corrections(chain);
+    prepare_corrections(chain, weights);
   } else {
-    prepare_epilogue(chain, false);
+    prepare_epilogue(chain, weights, false);
   }
   for (int part = 0; part < parts_.size(); ++part) jobs_.push_back(job_for(chain, part));
 }
 
-void ProductStage::prepare_narrow(const Chain& chain, backend::WeightCache& weights) {
-  const Machine& machine = chain.machine;
-  const Columns matrix = columns(chain, parts_[0]);
-  narrow_weights_ = weights.get<NarrowWeights>(
-      {filter().weights->constant},
-      fmt::format("cpu {} {} {} {}x{}", name(), machine.kernels.lanes, matrix.interleaved,
-                  matrix.count, matrix.length()),
-      [&] {
-        return NarrowWeights(machine, *filter().narrow_kernel, pack(chain)[0].data.as<float>(),
-                             machine.vectors(matrix.count), static_cast<int>(matrix.length()));
-      });
-  prepare_epilogue(chain, false);
-  narrow_inputs_.emplace(narrow_inputs(chain));
-  jobs_.push_back({.segments = matrix.segments,
-                   .pitch = chain[input].pitch * window_.x.stride,
-                   .epilogue = epilogue()});
-}
-
 // With stored values a and w whose zero points are A and W, the sum of (a - A) (w - W) is that of
 // a w, less A times that of w, less W times that of a - A.
-void ProductStage::prepare_corrections(const Chain& chain) {
+void ProductStage::prepare_corrections(const Chain& chain, backend::WeightCache& weights) {
+  std::vector<int32_t> sums;
   for (const PackedWeights& part : *packed_)
-    column_sums_.insert(column_sums_.end(), part.sums.begin(), part.sums.end());
-  std::vector<int32_t> extra_bias = column_sums_;
-  column_sums_.resize(column_sums_.size() + simd::kMaxLanes);
+    sums.insert(sums.end(), part.sums.begin(), part.sums.end());
+  std::vector<int32_t> extra_bias = sums;
+  sums.resize(sums.size() + simd::kMaxLanes);
+  column_sums_ = share(weights, sums);
   if (filter().numerics == Numerics::kHybrid) {
-    prepare_epilogue(chain, true, {}, packed_->front().scales);
-    for (const int32_t sum : column_sums_) column_terms_.push_back(-static_cast<float>(sum));
+    prepare_epilogue(chain, weights, true, {}, packed_->front().scales);
+    std::vector<float> terms(sums.size());
+    std::ranges::transform(sums, terms.begin(),
+                           [](int32_t sum) { return -static_cast<float>(sum); });
+    column_terms_ = share(weights, std::move(terms));
     return;
   }
   const int input_zero = chain[input].format.zero;
   for (int32_t& sum : extra_bias) sum *= -input_zero;
-  prepare_epilogue(chain, true, extra_bias);
+  prepare_epilogue(chain, weights, true, extra_bias);
   const int weight_zero = int8_zero_point(*filter().weights);
   if (weight_zero == 0) return;
 
   constexpr int kLeastLengthToSplit = 16;
   const simd::ProductKernel& product = chain.machine.kernels.gemm_integer;
-  column_terms_.assign(column_sums_.size(), static_cast<float>(-weight_zero));
+  column_terms_ = share(weights, std::vector(sums.size(), static_cast<float>(-weight_zero)));
   for (const Part& part : parts_) {
     Columns column = columns(chain, part);
     column.count = 1;
@@ -300,8 +275,8 @@ simd::Gemm ProductStage::job_for(const Chain& chain, int part) const {
                   : from.pitch * window_.x.stride;
   job.epilogue = epilogue_from(first, matrix.count);
   if (!has_integer_sums()) return job;
-  job.column_sums = &column_sums_[first];
-  if (!column_terms_.empty()) job.column_terms = &column_terms_[first];
+  job.column_sums = &(*column_sums_)[first];
+  if (column_terms_) job.column_terms = &(*column_terms_)[first];
   if (filter().numerics == Numerics::kHybrid) {
     job.offsets = real_bias() + first;
     // A lone pixel waits for its weights, so a second row of 8 more bits comes free.
@@ -330,7 +305,7 @@ int ProductStage::find_runs(const Frame& frame, Span rows, const Scratch& scratc
 
   auto* const runs = reinterpret_cast<simd::GemmRun*>(frame.scratch);
   auto* segment = reinterpret_cast<const std::byte**>(frame.scratch + scratch.segments);
-  auto* terms = job.column_terms != nullptr || narrow_inputs_
+  auto* terms = job.column_terms != nullptr || filter().precision != Precision::kDefault
                     ? reinterpret_cast<simd::RowTerms*>(frame.scratch + scratch.terms)
                     : nullptr;
   simd::GemmRun* run = runs;
@@ -397,6 +372,18 @@ void ProductStage::look_ahead(const Frame& frame, Span rows, simd::Gemm& job) co
   }
 }
 
+void ProductStage::ready_rows(const Frame& frame, Span rows, int part, simd::Gemm& job) const {
+  if (rounding == Rounding::kEachPixel) {
+    round_pixels(frame, job, frame.scratch + scratch_for(rows.end - rows.begin).rounded);
+    if (job.has_remainders) reinterpret_cast<simd::GemmRun*>(frame.scratch)->pixels = 2;
+  } else if (rounding == Rounding::kImage) {
+    for (const simd::GemmRun& run : std::span(job.runs, job.run_count))
+      std::fill_n(run.terms, run.pixels, frame[input].rounding);
+  } else if (!row_sums_.empty()) {
+    sum_rows(frame, job, row_sums_[part], kernel(frame.kernels).group);
+  }
+}
+
 void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
   const simd::ProductKernel& product = kernel(frame.kernels);
   const Scratch scratch = scratch_for(rows.end - rows.begin);
@@ -404,26 +391,12 @@ void ProductStage::run(const Frame& frame, Span rows, Span channels) const {
   for (int part = channels.begin / width; part * width < channels.end; ++part) {
     const int first = part * width;
     simd::Gemm job = jobs_[part];
-    if (narrow_inputs_) narrow_weights_->adapt(job);
     if (frame.has_warm_weights) look_ahead(frame, rows, job);
     job.columns = {std::max(channels.begin - first, 0), std::min(channels.end - first, width)};
     job.runs = reinterpret_cast<const simd::GemmRun*>(frame.scratch);
     job.run_count = find_runs(frame, rows, scratch, part);
     job.work = frame.scratch + scratch.work;
-    if (narrow_inputs_) {
-      narrow_inputs_->make(
-          {reinterpret_cast<simd::GemmRun*>(frame.scratch), static_cast<size_t>(job.run_count)},
-          job.pitch, job.work);
-      job.pitch = narrow_inputs_->pitch();
-    } else if (rounding == Rounding::kEachPixel) {
-      round_pixels(frame, job, frame.scratch + scratch.rounded);
-      if (job.has_remainders) reinterpret_cast<simd::GemmRun*>(frame.scratch)->pixels = 2;
-    } else if (rounding == Rounding::kImage) {
-      for (const simd::GemmRun& run : std::span(job.runs, job.run_count))
-        std::fill_n(run.terms, run.pixels, frame[input].rounding);
-    } else if (!row_sums_.empty()) {
-      sum_rows(frame, job, row_sums_[part], product.group);
-    }
+    ready_rows(frame, rows, part, job);
     multiply_in_pieces(frame, product, job);
   }
   apply_after(frame, rows, channels);

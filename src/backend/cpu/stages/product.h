@@ -1,11 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "backend/cpu/stages/narrow_product.h"
+#include "backend/cpu/stages/filter.h"
 
 namespace triga::cpu {
 
@@ -27,7 +26,7 @@ class ProductStage : public FilterStage {
   Rounding rounding = Rounding::kNone;
 
   /// Takes `value` as the input, in the form that the kernel needs.
-  void read(Builder& builder, ValueId value);
+  virtual void read(Builder& builder, ValueId value);
 
   std::string name() const override { return filter().with_precision("gemm"); }
   Mixing mixing() const override { return Mixing::kProduct; }
@@ -58,10 +57,20 @@ class ProductStage : public FilterStage {
   /// Tells apart the results of `arrange` on one constant.
   virtual std::string arrangement() const { return {}; }
 
+  virtual const simd::ProductKernel& kernel(const simd::Kernels& kernels) const;
+  /// The size of simd::Gemm::work.
+  virtual size_t work_bytes(const Chain& chain, ptrdiff_t pixels) const;
+  /// Gives the runs of a part's job the values and the RowTerms that the kernel takes.
+  virtual void ready_rows(const Frame& frame, Span rows, int part, simd::Gemm& job) const;
+
+  Columns columns(const Chain& chain, const Part& part) const;
+  std::vector<PackedWeights> pack(const Chain& chain) const;
   const ir::Window& window() const { return window_; }
   bool has_integer_sums() const { return filter().has_integer_sums(); }
 
   std::vector<Part> parts_;
+  /// For each part, all but the runs and the columns.
+  std::vector<simd::Gemm> jobs_;
 
  private:
   struct Scratch;
@@ -79,12 +88,7 @@ class ProductStage : public FilterStage {
   bool joins_rows() const;
   /// The most pixels that can be one run.
   int run_pixels() const;
-  const simd::ProductKernel& kernel(const simd::Kernels& kernels) const;
-  Columns columns(const Chain& chain, const Part& part) const;
-  std::vector<PackedWeights> pack(const Chain& chain) const;
-  void prepare_corrections(const Chain& chain);
-  void prepare_narrow(const Chain& chain, backend::WeightCache& weights);
-  NarrowInputs narrow_inputs(const Chain& chain) const;
+  void prepare_corrections(const Chain& chain, backend::WeightCache& weights);
   simd::Gemm job_for(const Chain& chain, int part) const;
   Scratch scratch_for(int rows) const;
   int find_runs(const Frame& frame, Span rows, const Scratch& scratch, int part) const;
@@ -95,14 +99,13 @@ class ProductStage : public FilterStage {
 
   ir::Window window_;
   std::shared_ptr<const std::vector<PackedWeights>> packed_;
-  std::shared_ptr<const NarrowWeights> narrow_weights_;
-  std::optional<NarrowInputs> narrow_inputs_;
-  /// For each part, all but the runs and the columns.
-  std::vector<simd::Gemm> jobs_;
   std::vector<RowSums> row_sums_;
-  std::vector<int32_t> column_sums_;
-  std::vector<float> column_terms_;
+  Table<int32_t> column_sums_;
+  Table<float> column_terms_;
 };
+
+/// In the filter's precision.
+std::unique_ptr<ProductStage> make_product(const Filter& filter, const ir::Window& window);
 
 /// Null unless the input is float and the weights are int4 or int2, with no zero point, and with a
 /// scale for the tensor, for each output channel, or for each block of a multiple of 32.

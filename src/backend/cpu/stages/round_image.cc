@@ -43,7 +43,7 @@ class RoundImageStage : public Stage {
         continue;
       }
       job.to.output = {format, true, true, -128 - rounding.zero, 127 - rounding.zero};
-      job.to.scale = rounding.inverse * kTiesAway;
+      job.to.scale = rounding.inverse;
       run_map(frame.kernels, job);
     }
   }

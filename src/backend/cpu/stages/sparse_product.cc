@@ -89,7 +89,7 @@ class SparseStage : public FilterStage {
     packed_ = weights.get<SparseWeights>({filter().weights->constant},
                                          fmt::format("cpu sparse {} {}", line, depth_),
                                          [&] { return pack(line); });
-    prepare_epilogue(chain, false);
+    prepare_epilogue(chain, weights, false);
   }
 
   void run(const Frame& frame, Span rows, Span channels) const override {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "backend/cpu/machine/machine.h"
+#include "backend/weight_cache.h"
 #include "base/bytes.h"
 #include "ir/tensor.h"
 #include "permute/permute.h"
@@ -68,6 +70,18 @@ struct PackedWeights {
   /// Of each column that `pack_as_int8` quantized.
   std::vector<float> scales;
 };
+
+/// A value for each channel, such as biases.
+template <typename T>
+using Table = std::shared_ptr<const std::vector<T>>;
+
+/// The one copy of these values, for the kernels of all shapes and sessions.
+template <typename T>
+Table<T> share(backend::WeightCache& cache, std::vector<T> values) {
+  std::string key = std::is_integral_v<T> ? "cpu integers " : "cpu floats ";
+  key.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+  return cache.get<std::vector<T>>({}, std::move(key), [&] { return std::move(values); });
+}
 
 PackedWeights pack_floats(const Machine& machine, const float* values, const Columns& columns);
 PackedWeights pack_int8(const Machine& machine, const simd::ProductKernel& kernel,

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backend/cpu/simd/cook_toom.h"
+#include "backend/cpu/stages/narrow_product.h"
 #include "backend/cpu/stages/product.h"
 #include "base/math.h"
 
@@ -111,7 +112,7 @@ class WinogradStage : public FilterStage {
           weights.get<AlignedBuffer>({tensor.constant}, variant, [&] { return pack(machine); });
     }
     machine_ = &chain.machine;
-    prepare_epilogue(chain, false);
+    prepare_epilogue(chain, weights, false);
   }
 
   void run(const Frame& frame, Span rows, Span channels) const override {

@@ -10,7 +10,7 @@ struct DepthwiseRow {
   /// Column 0, as floats. Pixels are padded to whole vectors.
   const std::byte* data;
   /// For each tap, a value per padded channel.
-  const float* weights;
+  const std::byte* weights;
   /// The column under the first output's first tap.
   int first;
 };
@@ -30,7 +30,12 @@ struct Depthwise {
   Span channels;
   Epilogue epilogue;
   Destination to;
+  /// In float16 only, where the inputs, weights and biases are such: what sums are multiplied by.
+  float gain = 1;
 };
+
+/// The least width that NEON's own loops take.
+inline constexpr int kNarrowestDepthwise = 3;
 
 /// One or two output rows of a quantized depthwise convolution, for sets with a dot product. A row
 /// is taken as plain bytes, a vector of them at a time: a *block*. Its sums fill four vectors, of

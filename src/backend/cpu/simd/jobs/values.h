@@ -12,7 +12,9 @@ inline constexpr int kPixelBlock = 4;
 /// The lanes of the widest vector. Arrays with a value per channel are padded to a multiple of it.
 inline constexpr int kMaxLanes = 16;
 
-enum class Encoding : uint8_t { kF32, kI16, kS8, kU8 };
+/// kF16 is only between the stages of a chain on Arm. Any float result can be stored so, but only
+/// the kernels that compute in float16 read it.
+enum class Encoding : uint8_t { kF32, kI16, kS8, kU8, kF16 };
 
 /// How values lie in memory. Kernels compute on floats, and see a quantized value as its distance
 /// from `zero`, the stored value that means 0. That distance is what kF32 holds for a quantized

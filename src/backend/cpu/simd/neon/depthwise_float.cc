@@ -1,99 +1,32 @@
-#include "backend/cpu/simd/neon/float_epilogue.h"
+#include "backend/cpu/simd/neon/depthwise_loops.h"
 #include "backend/cpu/simd/neon/kernels.h"
 
-// The float depthwise convolution, with the loops of ../depthwise.cc: a tile of pixels, a vector of
-// channels, a row of the window. With 32 registers all of a row's inputs are loaded first, and then
-// each tap passes over all sums, so that an in-order core waits neither for a load nor for a sum.
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
-constexpr int kNarrowest = 3;
+struct FloatWindows {
+  static constexpr int kChannels = kLanes;
 
-/// Bit c of `outside` says that column c of the tile counts as zero.
-template <int M, int Taps, int Stride>
-TRIGA_INLINE void add_window_row(F32 (&sums)[M][1], uintptr_t from, ptrdiff_t pitch,
-                                 const float* taps, ptrdiff_t tap_stride, unsigned outside) {
-  constexpr int kColumns = (M - 1) * Stride + Taps;
-  F32 inputs[kColumns];
-  F32 weights[Taps];
-  const auto load_weight = [&](int tap) TRIGA_LAMBDA {
-    asm volatile("ld1 {%0.4s}, [%1], %2" : "=w"(weights[tap]), "+r"(taps) : "r"(tap_stride));
-  };
-  load_weight(0);
-  for_constants<kColumns>([&](auto column) TRIGA_LAMBDA {
-    constexpr int kColumn = column;
-    if constexpr (kColumn >= Taps / 2 && kColumn < kColumns - Taps / 2) {
-      asm volatile("ld1 {%0.4s}, [%1], %2" : "=w"(inputs[kColumn]), "+r"(from) : "r"(pitch));
-    } else {
-      asm volatile(
-          "tbz %w3, %4, 1f\n\tmovi %0.4s, #0\n\tadd %1, %1, %2\n\tb 2f\n"
-          "1:\tld1 {%0.4s}, [%1], %2\n2:"
-          : "=w"(inputs[kColumn]), "+r"(from)
-          : "r"(pitch), "r"(outside), "i"(kColumn));
-    }
-  });
-  each<Taps, M>([&](int tap, int m) TRIGA_LAMBDA {
-    if (m == 0 && tap + 1 < Taps) load_weight(tap + 1);
-    asm volatile("fmla %0.4s, %1.4s, %2.4s"
-                 : "+w"(sums[m][0])
-                 : "w"(inputs[m * Stride + tap]), "w"(weights[tap]));
-  });
-}
+  TRIGA_INLINE explicit FloatWindows(const Depthwise& job)
+      : epilogue(job.epilogue, job.to.residual != nullptr, job.channels.end) {}
 
-template <int M, int Taps, int Stride>
-__attribute__((noinline)) void window_tiles(const Depthwise& job) {
-  constexpr int kColumns = (M - 1) * Stride + Taps;
-  const TRIGA_VARIANT::FloatEpilogue epilogue(job.epilogue, job.to.residual != nullptr,
-                                              job.channels.end);
-  const ptrdiff_t pitch = job.pitch;
-  const ptrdiff_t tap_stride = job.tap_stride;
-  const Span channels = job.channels;
-  const auto* const bias = static_cast<const float*>(job.epilogue.bias);
-  const DepthwiseRow* const rows = job.rows;
-  const DepthwiseRow* const end = rows + job.row_count;
-  for (int next = 0; next < job.width; next += M) {
-    // The last tile overlaps the one before, and writes the same values again.
-    const int x = smaller(next, job.width - M);
-    const int first = rows->first + x * Stride;
-    const unsigned outside =
-        ~(~0U << larger(-first, 0)) | ~0U << smaller(job.input_width - first, kColumns);
-    for (ptrdiff_t channel = channels.begin; channel < channels.end; channel += kLanes) {
-      F32 sums[M][1] = {{load(bias + channel)}};
-      each<M - 1, 1>([&](int m, int) TRIGA_LAMBDA {
-        asm volatile("mov %0.16b, %1.16b" : "=w"(sums[m + 1][0]) : "w"(sums[0][0]));
-      });
-      const ptrdiff_t offset = first * pitch + channel * ptrdiff_t{sizeof(float)};
-      const DepthwiseRow* row = rows;
-      do {
-        add_window_row<M, Taps, Stride>(sums, reinterpret_cast<uintptr_t>(row->data) + offset,
-                                        pitch, row->weights + channel, tap_stride, outside);
-      } while (++row != end);
-      epilogue.store_tile(sums, job.to, x, static_cast<int>(channel));
-    }
+  static TRIGA_INLINE void add(F32& sum, F32 input, F32 weight) {
+    asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(input), "w"(weight));
   }
-}
 
-template <int Taps, int Stride>
-void window_row(const Depthwise& job) {
-  // What a tile costs besides its pixels, in pixels.
-  constexpr int kOverhead = 2;
-  const auto cost = [&](int tile) { return (job.width + tile - 1) / tile * (tile + kOverhead); };
-  if (job.width >= 8 && cost(8) <= smaller(cost(7), cost(kNarrowest))) {
-    window_tiles<8, Taps, Stride>(job);
-  } else if (job.width >= 7 && cost(7) <= cost(kNarrowest)) {
-    window_tiles<7, Taps, Stride>(job);
-  } else {
-    window_tiles<kNarrowest, Taps, Stride>(job);
+  template <int M>
+  TRIGA_INLINE void store_tile(F32 (&sums)[M][1], const Depthwise& job, int x, int channel) const {
+    epilogue.store_tile(sums, job.to, x, channel);
   }
-}
+
+  TRIGA_VARIANT::FloatEpilogue epilogue;
+};
 
 }  // namespace
 
 void depthwise_on_neon(const Depthwise& job) {
-  if (job.taps == 1 || job.row_count == 0 || job.width < kNarrowest) return depthwise(job);
-  if (job.taps == 3) return job.stride == 1 ? window_row<3, 1>(job) : window_row<3, 2>(job);
-  if (job.taps == 5) return job.stride == 1 ? window_row<5, 1>(job) : window_row<5, 2>(job);
-  window_row<7, 1>(job);
+  if (job.taps == 1 || job.row_count == 0 || job.width < kNarrowestDepthwise) return depthwise(job);
+  convolve_windows<FloatWindows>(job);
 }
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

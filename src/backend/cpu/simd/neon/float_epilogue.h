@@ -55,6 +55,8 @@ class FloatEpilogue {
       each<M, V>([&](int m, int v) TRIGA_LAMBDA { raise_to(x[m][v], low); });
       if (bounds_ > 1) each<M, V>([&](int m, int v) TRIGA_LAMBDA { lower_to(x[m][v], high); });
     }
+    if (__builtin_expect(epilogue_.output.format.encoding == Encoding::kF16, 0))
+      return store_halves(x, pixel - offset / 2, pitch);
     each<M, V>([&](int m, int v) TRIGA_LAMBDA {
       store(pixel + v * kVectorBytes, x[m][v]);
       if (v + 1 == V && m + 1 < M) asm("add %0, %0, %1" : "+r"(pixel) : "r"(pitch));
@@ -68,6 +70,21 @@ class FloatEpilogue {
 
   static TRIGA_INLINE void lower_to(F32& x, F32 high) {
     asm volatile("fmin %0.4s, %0.4s, %1.4s" : "+w"(x) : "w"(high));
+  }
+
+  template <int M, int V>
+  static TRIGA_INLINE void store_halves(F32 (&x)[M][V], std::byte* pixel, ptrdiff_t pitch) {
+    constexpr int kStores = (V + 1) / 2;
+    each<M, kStores>([&](int m, int i) TRIGA_LAMBDA {
+      asm volatile("fcvtn %0.4h, %0.4s" : "+w"(x[m][2 * i]));
+    });
+    each<M, V / 2>([&](int m, int i) TRIGA_LAMBDA {
+      asm volatile("fcvtn2 %0.8h, %1.4s" : "+w"(x[m][2 * i]) : "w"(x[m][2 * i + 1]));
+    });
+    each<M, kStores>([&](int m, int i) TRIGA_LAMBDA {
+      std::byte* const to = pixel + m * pitch + i * kVectorBytes;
+      2 * i + 1 < V ? store(to, x[m][2 * i]) : store(to, vget_low_f32(x[m][2 * i]));
+    });
   }
 
   /// Takes the tile's vectors Count at a time, and runs each of `passes(x, i, m, v)` on all of

@@ -1,3 +1,4 @@
+#include "backend/cpu/simd/neon/float16.h"
 #include "backend/cpu/simd/neon/kernels.h"
 #include "backend/cpu/simd/neon/lane_loops.h"
 
@@ -11,27 +12,70 @@ template <int V>
 class Float16Results {
  public:
   TRIGA_INLINE Float16Results(const Gemm& job, int column)
-      : job_(job), column_(column), floats_(job, column) {}
+      : job_(job),
+        column_(column),
+        floats_(job, column),
+        stays_narrow_(stores_plain_halves(job.epilogue, job.runs->to)) {
+    each<V / 2, 1>([&](int i, int) TRIGA_LAMBDA {
+      if (!stays_narrow_) return;
+      scales_[i] = narrowed(job.epilogue.scale + column + 2 * i * kLanes);
+      offsets_[i] = narrowed(job.offsets + column + 2 * i * kLanes);
+      stays_narrow_ = vmaxvq_f16(scales_[i]) <= kLargestScale &&
+                      vmaxvq_f16(vabsq_f16(offsets_[i])) <= kLargestOffset;
+    });
+  }
 
   template <int M>
   TRIGA_INLINE void store_tile(float16x8_t (&sums)[M][V], const GemmRun& run, int first) const {
     // Columns come in eights, so no panel is one vector.
     if constexpr (V % 2 == 0) {
-      F32 x[M][V];
-      each<M, V / 2>([&](int m, int pair) TRIGA_LAMBDA {
-        const float16x8_t whole = vaddq_f16(sums[m][2 * pair], sums[m][2 * pair + 1]);
-        x[m][2 * pair] = vcvt_f32_f16(vget_low_f16(whole));
-        x[m][2 * pair + 1] = vcvt_high_f32_f16(whole);
+      float16x8_t whole[M][V / 2];
+      each<M, V / 2>([&](int m, int i) TRIGA_LAMBDA {
+        whole[m][i] = vaddq_f16(sums[m][2 * i], sums[m][2 * i + 1]);
       });
+      if (stays_narrow_) return store_halves(whole, run, first);
+      F32 x[M][V];
+      widen(whole, x);
       rescale_sums(x, job_, run.terms + first, column_);
       floats_.store_tile(x, run, first);
     }
   }
 
  private:
+  /// A sum is at most 128 squared, so with these the steps of `store_halves` overflow only where
+  /// the result is far beyond its clamp.
+  static constexpr float kLargestScale = 2;
+  static constexpr float kLargestOffset = 1024;
+
+  static TRIGA_INLINE float16x8_t narrowed(const float* from) {
+    return vcvt_high_f16_f32(vcvt_f16_f32(load(from)), load(from + kLanes));
+  }
+
+  template <int M>
+  TRIGA_INLINE void store_halves(float16x8_t (&x)[M][V / 2], const GemmRun& run, int first) const {
+    constexpr float kLargestHalf = 65504;
+    float16x4_t rows[(M + 1) / 2];
+    each<(M + 1) / 2, 1>([&](int i, int) TRIGA_LAMBDA {
+      // The term and the scale of two rows.
+      const F32 terms =
+          2 * i + 1 < M ? load(run.terms + first + 2 * i) : splat(run.terms[first + 2 * i].scale);
+      rows[i] = vcvt_f16_f32(min(terms, splat(kLargestHalf)));
+    });
+    each<M, V / 2>([&](int m, int i) TRIGA_LAMBDA { x[m][i] = vmulq_f16(x[m][i], scales_[i]); });
+    unroll<M>([&](auto m) TRIGA_LAMBDA {
+      each<1, V / 2>([&](int, int i) TRIGA_LAMBDA {
+        x[m][i] = vfmaq_lane_f16(offsets_[i], x[m][i], rows[m / 2], m % 2 * 2 + 1);
+      });
+    });
+    store_clamped(x, job_.epilogue, run.to, first, column_);
+  }
+
   const Gemm& job_;
   int column_;
   FloatResults<V> floats_;
+  bool stays_narrow_;
+  float16x8_t scales_[(V + 1) / 2]{};
+  float16x8_t offsets_[(V + 1) / 2]{};
 };
 
 struct Float16Lanes {
