@@ -49,6 +49,7 @@ void retain_if(plan::OfferTable& offers, const Predicate& is_kept) {
 /// A set of trades as a plan, with its answers to all samples.
 struct Attempt {
   Trades trades;
+  std::vector<ir::OpId> followers;
   std::shared_ptr<const ir::Graph> graph;
   plan::Plan plan;
   std::unique_ptr<OpenTrial> trial;
@@ -192,7 +193,9 @@ class PrecisionSearch {
     // Of the budget, for the fused kernels that this choice is the first to allow.
     constexpr double kMeasuringShare = 0.25;
     Attempt made{.trades = std::move(trades)};
-    made.graph = graph_with(made.trades);
+    const std::shared_ptr<ir::Graph> graph = graph_with(made.trades);
+    made.followers = extend_float16(*graph, layers_);
+    made.graph = graph;
     const plan::OfferTable offers = offers_for(*made.graph);
     measure({&offers, 1}, kMeasuringShare, show);
     made.plan = plan_of(offers, profile::CostModel(known_.profile), plan::Effort::kThorough);
@@ -294,6 +297,11 @@ class PrecisionSearch {
           : is_slower ? fmt::format("{} is no faster beside its neighbours", ir::name_of(allowed))
                       : fmt::format("{}", fmt::join(findings, "; "));
     }
+    for (const ir::OpId op : made.followers) {
+      if (narrowed.contains(op))
+        layers.push_back({op, Precision::kFloat16, "it may follow the layer before it in a chain"});
+    }
+    std::ranges::sort(layers, {}, &plan::Layer::op);
     return layers;
   }
 

@@ -41,4 +41,21 @@ std::vector<const Trade*> choose_trades(std::span<const Trade> trades, double al
   return chosen;
 }
 
+std::vector<ir::OpId> extend_float16(ir::Graph& graph, const std::set<ir::OpId>& layers) {
+  using enum ir::OpKind;
+  std::vector<ir::OpId> followers;
+  std::vector<bool> is_narrow(graph.tensors.size());
+  for (ir::OpId id = 0; id < graph.ops.size(); ++id) {
+    ir::Op& op = graph.ops[id];
+    if (!op.has_input(0) || op.outputs.empty()) continue;
+    const bool follows = is_narrow[op.inputs[0]] && !layers.contains(id);
+    if (follows && (op.kind == kDepthwiseConv2D || op.kind == kConv2D)) {
+      op.precision = Precision::kFloat16;
+      followers.push_back(id);
+    }
+    is_narrow[op.outputs[0]] = op.precision == Precision::kFloat16 || (follows && op.kind == kPad);
+  }
+  return followers;
+}
+
 }  // namespace triga::tune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -20,5 +21,10 @@ struct Trade {
 /// more than `allowance` on any output. This is a knapsack, which is filled greedily: each move is
 /// the one that saves the most for the error that it adds.
 std::vector<const Trade*> choose_trades(std::span<const Trade> trades, double allowance);
+
+/// Gives float16 to the convolutions that read a layer which has it, unless they are among
+/// `layers`, and returns those. Such a one has no narrower kernel alone, and so no trade, but may
+/// have one in a chain.
+std::vector<ir::OpId> extend_float16(ir::Graph& graph, const std::set<ir::OpId>& layers);
 
 }  // namespace triga::tune

@@ -71,6 +71,23 @@ TEST(Allocation, NoneInARunOnAnyExecutor) {
   }
 }
 
+TEST(Allocation, FarLessOnReturningToAnyOfAHundredLengthsThanOnPlanningIt) {
+  GraphBuilder b;
+  const ir::TensorId x = b.input({1, 8});
+  Session session(
+      model_of(b.finish({b.op(OpKind::kFullyConnected, {x, b.random_constant({8, 8})})})));
+  const auto allocations_in_a_pass = [&] {
+    const size_t before = allocation_count;
+    for (int64_t length = 101; length > 1; --length) {
+      session.resize_input(0, std::array<int64_t, 2>{length, 8});
+      session.run();
+    }
+    return allocation_count - before;
+  };
+  const size_t planning = allocations_in_a_pass();
+  EXPECT_LT(allocations_in_a_pass(), planning / 10);
+}
+
 TEST(Allocation, NoneInALoopOnceItsShapesAreKnown) {
   for (const OpKind kind : {OpKind::kAdd, OpKind::kConcatenation}) {
     Session session(model_of(loop_module([kind](GraphBuilder& b, ir::TensorId x) {

@@ -14,6 +14,21 @@ using ::testing::DoubleEq;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
+TEST(Trades, Float16ExtendsToConvolutionsWithNoKernelOfTheirOwn) {
+  using enum ir::OpKind;
+  ir::Graph graph;
+  graph.add({});
+  for (const ir::OpKind kind :
+       {kConv2D, kPad, kDepthwiseConv2D, kConv2D, kConv2D, kDepthwiseConv2D}) {
+    const ir::TensorId output = graph.add({});
+    graph.ops.push_back({.kind = kind, .inputs = {output - 1}, .outputs = {output}});
+  }
+  graph.ops[0].precision = kFloat16;
+  EXPECT_THAT(extend_float16(graph, {0, 4}), ElementsAre(2, 3));
+  EXPECT_EQ(graph.ops[2].precision, kFloat16);
+  EXPECT_EQ(graph.ops[4].precision, kDefault);
+}
+
 TEST(Trades, SpendTheErrorWhereItSavesMost) {
   const Trade trades[] = {{0, kInt16, 50, {0.01}}, {0, kInt8, 75, {1}}, {1, kInt16, 50, {0.01}},
                           {1, kInt8, 75, {100}},   {2, kInt8, 5, {1}},  {3, kInt8, 99, {HUGE_VAL}}};

@@ -53,6 +53,27 @@ def assert_same(got, wanted, tolerance=1e-5):
         assert_allclose(mine, other, atol=tolerance, strict=True)
 
 
+def test_sizes_pass_through_nodes_at_every_length():
+    model = parser.parse_model("""
+    <ir_version: 9, opset_import: ["": 17]>
+    net (float[n, 6] x) => (float[2, n, 3] y, int64[3] dims, int64[1] last) {
+      zero = Constant <value = int64 {0}> ()
+      axes = Constant <value = int64[1] {0}> ()
+      end = Constant <value = int64[1] {-1}> ()
+      two = Constant <value = int64[1] {2}> ()
+      shape = Shape (x)
+      length = Gather (shape, zero)
+      listed = Unsqueeze (length, axes)
+      dims = Concat <axis = -1> (two, listed, end)
+      last = Gather (shape, end)
+      y = Reshape (x, dims)
+    }""").SerializeToString()
+    sessions = [runtime.InferenceSession(model) for runtime in (ours, theirs)]
+    for length in [*range(1, 40), 7, 1]:
+        x = np.arange(6 * length, dtype=np.float32).reshape(length, 6)
+        assert_same(*(session.run(None, {"x": x}) for session in sessions))
+
+
 def test_a_program_changes_its_import(network):
     def program(runtime):
         options = runtime.SessionOptions()
