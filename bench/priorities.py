@@ -68,7 +68,7 @@ def together(urgent: Run, background: Run, rate: float) -> tuple[list[float], li
     latencies = at_rate(urgent, rate)
     is_over.set()
     thread.join()
-    return latencies, seconds[:-1]
+    return latencies, seconds[:-1] or seconds
 
 
 def compare(urgent: Run, background: Run, rate: float, rounds: int) -> str:

@@ -21,7 +21,7 @@ import triga
 
 #: Short beside most kernels, and long beside a switch between processes.
 PERIOD_SECONDS = 200e-6
-TURN_SECONDS = 0.3
+TURN_SECONDS = 0.6
 
 
 def take_most_of_each_period(cpu: int, share: float) -> None:

@@ -27,8 +27,8 @@ bool calls_subgraphs(const Program& program) {
 
 /// A program's records and kernels, and the constants that it does not share with `other`.
 size_t own_bytes(const Program& program, const ir::Graph& other) {
-  // Measured on MiniLM and MobileNetV2: a step's kernel, offer and operators.
-  constexpr size_t kBytesPerStep = 4096;
+  // A step's kernel, offer and operators, as measured on a text encoder.
+  constexpr size_t kBytesPerStep = 3072;
   const auto may_hold_more = [](const StepInfo& info) {
     return info.kind == StepInfo::Kind::kKernel && info.backend != "cpu" &&
            info.backend != "reference";
@@ -194,16 +194,20 @@ void Function::add_variant(Values inputs) {
 }
 
 void Function::evict() {
+  if (variants_.size() > kMostKept) variants_.pop_back();
   // A variant by value holds its key and its result, which may both be large.
-  const size_t least = by_value_.empty() ? kAlwaysKept : 1;
-  size_t keep = 0;
-  size_t bytes = 0;
-  for (const Variant& variant : variants_) {
-    bytes += variant.bytes;
-    if (keep == kMostKept || (keep >= least && bytes > kMostKeptBytes)) break;
-    ++keep;
+  const size_t recent = by_value_.empty() ? kAlwaysKept : 1;
+  // The largest go first. Dropping the oldest would miss every time in a cycle that is too long.
+  while (variants_.size() > recent) {
+    auto largest = std::next(variants_.begin(), static_cast<std::ptrdiff_t>(recent));
+    size_t bytes = 0;
+    for (auto variant = largest; variant != variants_.end(); ++variant) {
+      bytes += variant->bytes;
+      if (variant->bytes >= largest->bytes) largest = variant;
+    }
+    if (bytes < kMostKeptBytes) return;
+    variants_.erase(largest);
   }
-  while (variants_.size() > keep) variants_.pop_back();
 }
 
 }  // namespace triga::exec
