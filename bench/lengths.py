@@ -3,7 +3,8 @@
     PYTHONPATH=build/python python bench/lengths.py MODEL.onnx
 
 Every input of the model must be [batch, tokens] of integers. Each round opens a fresh session of
-each runtime, and they take turns at each length, so planning is counted and drift is shared.
+each runtime, and they take turns at each length, so planning is counted and drift is shared. Then
+the same lengths come again.
 """
 
 import argparse
@@ -36,9 +37,8 @@ def feed_of(session: Any, length: int) -> dict[str, Any]:
     }
 
 
-def time_round(path: str, threads: int, lengths: list[int]) -> list[float]:
-    """The seconds that Triga and ONNX Runtime took for all but the first length."""
-    sessions = [open_session(runtime, path, threads) for runtime in (triga_runtime, onnxruntime)]
+def time_pass(sessions: list[Any], lengths: list[int]) -> list[float]:
+    """Each session's mean milliseconds."""
     seconds = np.zeros((len(lengths), len(sessions)))
     for row, length in enumerate(lengths):
         feed = feed_of(sessions[0], length)
@@ -48,7 +48,13 @@ def time_round(path: str, threads: int, lengths: list[int]) -> list[float]:
             seconds[row, column] = time.perf_counter() - start
             # Lets Triga's workers fall asleep.
             time.sleep(0.002)
-    return [float(total) for total in seconds[1:].sum(axis=0)]
+    return [1e3 * float(mean) for mean in seconds.mean(axis=0)]
+
+
+def time_round(path: str, threads: int, lengths: list[int]) -> list[list[float]]:
+    sessions = [open_session(runtime, path, threads) for runtime in (triga_runtime, onnxruntime)]
+    time_pass(sessions, lengths[:1])  # Packs the weights.
+    return [time_pass(sessions, lengths[1:]) for _ in range(2)]
 
 
 def main() -> None:
@@ -65,12 +71,12 @@ def main() -> None:
     lengths = [args.shortest + int(step) for step in order]
     for threads in map(int, args.threads.split(",")):
         rounds = np.array([time_round(args.model, threads, lengths) for _ in range(args.rounds)])
-        ours, theirs = 1e3 * np.median(rounds, axis=0) / args.lengths
-        ratio = np.median(rounds[:, 1] / rounds[:, 0])
-        print(
-            f"threads {threads}: Triga {ours:.2f} ms a run, "
-            f"ONNX Runtime {theirs:.2f} ms, {ratio:.2f}x"
-        )
+        for label, times in zip(("new", "again"), rounds.swapaxes(0, 1), strict=True):
+            ours, theirs = np.median(times, axis=0)
+            print(
+                f"threads {threads}, {label}: Triga {ours:.2f} ms a run, ONNX Runtime "
+                f"{theirs:.2f} ms, {np.median(times[:, 1] / times[:, 0]):.2f}x"
+            )
 
 
 if __name__ == "__main__":

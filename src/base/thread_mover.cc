@@ -41,16 +41,16 @@ void ThreadMover::set_affinity(const std::vector<int>& cpus) {
   if (thread_) triga::set_affinity(*thread_, cpus);
 }
 
-void ThreadMover::move_to(int cpu) { move(cpu, true); }
+bool ThreadMover::move_to(int cpu) { return move(cpu, true); }
 
-void ThreadMover::move_off(int cpu) { move(cpu, false); }
+bool ThreadMover::move_off(int cpu) { return move(cpu, false); }
 
-void ThreadMover::move(int cpu, bool is_wanted) {
+bool ThreadMover::move(int cpu, bool is_wanted) {
   const std::lock_guard lock(mutex_);
   cpu_set_t allowed;
   if (!thread_ || cpu < 0 || pthread_getaffinity_np(*thread_, sizeof allowed, &allowed) != 0)
-    return;
-  if (!CPU_ISSET(cpu, &allowed) || CPU_COUNT(&allowed) == 1) return;
+    return false;
+  if (!CPU_ISSET(cpu, &allowed) || CPU_COUNT(&allowed) == 1) return false;
   cpu_set_t targets = allowed;
   if (is_wanted) {
     CPU_ZERO(&targets);
@@ -59,8 +59,9 @@ void ThreadMover::move(int cpu, bool is_wanted) {
     CPU_CLR(cpu, &targets);
   }
   // The first call returns only once the thread is on one of them.
-  pthread_setaffinity_np(*thread_, sizeof targets, &targets);
+  if (pthread_setaffinity_np(*thread_, sizeof targets, &targets) != 0) return false;
   pthread_setaffinity_np(*thread_, sizeof allowed, &allowed);
+  return true;
 }
 
 std::chrono::nanoseconds ThreadMover::cpu_time() const {

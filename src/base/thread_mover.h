@@ -32,14 +32,15 @@ class ThreadMover {
   void set_affinity(const std::vector<int>& cpus);
 
   // Each leaves the affinity as it was, so the system may move the thread on later.
-  void move_to(int cpu);
-  void move_off(int cpu);
+  // They say whether it was moved.
+  bool move_to(int cpu);
+  bool move_off(int cpu);
 
   /// For how long the thread has been on any CPU.
   std::chrono::nanoseconds cpu_time() const;
 
  private:
-  void move(int cpu, bool is_wanted);
+  bool move(int cpu, bool is_wanted);
 
   mutable std::mutex mutex_;
   std::optional<pthread_t> thread_;

@@ -119,8 +119,7 @@ void WorkQueue::wait_for_helpers(const Job& job, uint32_t slices) {
       if (!helper->is_helping_.load(std::memory_order_relaxed)) continue;
       const std::chrono::nanoseconds time = helper->mover_.cpu_time();
       if (std::exchange(helper->cpu_time_seen_, time) != time || round == 0) continue;
-      helper->mover_.move_to(sched_getcpu());
-      has_guest = true;
+      has_guest |= helper->mover_.move_to(sched_getcpu());
     }
     // One that stopped before it could say that it helps may be waiting for this core.
     if (round * kPatience > kYieldAfter) std::this_thread::yield();
@@ -172,9 +171,10 @@ void WorkQueue::trade_for_a_freer_core(const Job& job) {
     const std::chrono::nanoseconds time = helper->mover_.cpu_time();
     const std::chrono::nanoseconds had = time - std::exchange(helper->cpu_time_reviewed_, time);
     if (!wants_another || 2 * had < 3 * (reviewed_.cpu_time - earlier.cpu_time)) continue;
-    wants_another = false;
     const int theirs = helper->cpu_.load(std::memory_order_relaxed);
-    helper->mover_.move_to(sched_getcpu());
+    // A helper that is held to another class of core cannot take this one.
+    if (!helper->mover_.move_to(sched_getcpu())) continue;
+    wants_another = false;
     ThreadMover self;
     self.attach(pthread_self());
     self.move_to(theirs);

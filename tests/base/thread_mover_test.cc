@@ -23,8 +23,8 @@ TEST(ThreadMover, NeverTakesAThreadOutOfItsAffinity) {
   const AffinityScope pinned({cpus.front()});
   ThreadMover mover;
   mover.attach(pthread_self());
-  mover.move_to(cpus.back());
-  mover.move_off(cpus.front());
+  EXPECT_FALSE(mover.move_to(cpus.back()));
+  EXPECT_FALSE(mover.move_off(cpus.front()));
   EXPECT_EQ(sched_getcpu(), cpus.front());
 }
 

@@ -38,7 +38,7 @@ class AttentionCase {
     const bool keeps = net_.between(0, 1) == 1;
     std::vector<int32_t> flags;
     for (int query = 0; query < shape[0]; ++query) {
-      for (int key = 0; key < shape[1]; ++key) {
+      for (int key = 0; key < (order.size() > 1 ? shape[1] : 1); ++key) {
         const bool is_hidden = order[0] == kKeys ? hides(key, query) : hides(query, key);
         flags.push_back(is_hidden == (is_bool && keeps) ? 0 : 1);
       }
@@ -133,6 +133,14 @@ void add_attention_cases(Cases& cases, const std::string& label, bool has_few) {
         is_transposed ? std::vector<int>{kKeys, kQueries} : std::vector<int>{kQueries, kKeys},
         hidden, hides, is_bool);
     if (net.between(0, 2) == 0) made.add_bias({kKeys});
+    made.finish();
+  });
+  cases.add(label + ", masked by the query alone", 3, [&](Net& net) {
+    AttentionCase made(net, any_queries(net), net.one_of({21, 140}));
+    const int seeing = net.between(0, 20);
+    made.attention.zeroes_hidden_rows = true;
+    made.add_mask(
+        {kQueries}, -HUGE_VALF, [&](int query, int /*key*/) { return query >= seeing; }, true);
     made.finish();
   });
   cases.add(label + ", causal", 4, [&](Net& net) {

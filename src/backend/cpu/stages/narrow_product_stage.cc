@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "backend/cpu/stages/narrow_product.h"
@@ -47,6 +48,10 @@ class NarrowProductStage : public ProductStage {
     simd::Gemm& job = jobs_.emplace_back(
         simd::Gemm{.pitch = chain[input].pitch * window().x.stride, .epilogue = epilogue()});
     weights_->adapt(job);
+    job.has_small_terms =
+        std::ranges::all_of(weights_->scales, [](float scale) { return scale <= 2; }) &&
+        std::all_of(real_bias(), real_bias() + matrix.count,
+                    [](float bias) { return std::abs(bias) <= 1024; });
     // Segments are found where they lie, and joined only if they are rounded.
     job.segments = matrix.segments;
     if (filter().reads_halves) {

@@ -83,6 +83,11 @@ class WinogradStage : public FilterStage {
     Cost cost{products * (kProductOverhead * product.cycles_per_step * steps + transforms) +
                   epilogue_cycles(chain),
               positions() * steps * chain.machine.kernels.lanes * sizeof(float)};
+    // In a simulation of a Cortex-A53's caches, these floats miss several times as often as the
+    // bytes of the direct form. A narrow lead in arithmetic does not repay that, least of all on
+    // a core that waits out each miss.
+    const double handicap = chain.machine.core.is_in_order ? 1.5 : 1.2;
+    if (filter().has_integer_sums()) cost.cycles *= handicap;
     cost.least_pixels = (cost.weight_bytes > chain.machine.cache_bytes / 2.0 ? kLeastTilesUncached
                                                                              : kLeastTilesCached) *
                         form_.tile_height * form_.tile_width;

@@ -52,6 +52,9 @@ struct Gemm {
   /// Integer and float16 kernels with a float output only: sums are multiplied by RowTerms::scale
   /// and Epilogue::scale, and these are added.
   const float* offsets = nullptr;
+  /// Float16 kernels only: no scale is above 2, and no offset beyond 1024. A sum is at most 128
+  /// squared, so float16 can then apply them too, and overflows only far beyond a result's clamp.
+  bool has_small_terms = false;
   /// For a kernel that `takes_remainders`: the one run is a pixel and its QuantizeRows::remainders.
   bool has_remainders = false;
   const GemmRun* runs = nullptr;

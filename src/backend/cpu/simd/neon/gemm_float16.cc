@@ -15,13 +15,11 @@ class Float16Results {
       : job_(job),
         column_(column),
         floats_(job, column),
-        stays_narrow_(stores_plain_halves(job.epilogue, job.runs->to)) {
+        stays_narrow_(job.has_small_terms && stores_plain_halves(job.epilogue, job.runs->to)) {
     each<V / 2, 1>([&](int i, int) TRIGA_LAMBDA {
       if (!stays_narrow_) return;
       scales_[i] = narrowed(job.epilogue.scale + column + 2 * i * kLanes);
       offsets_[i] = narrowed(job.offsets + column + 2 * i * kLanes);
-      stays_narrow_ = vmaxvq_f16(scales_[i]) <= kLargestScale &&
-                      vmaxvq_f16(vabsq_f16(offsets_[i])) <= kLargestOffset;
     });
   }
 
@@ -42,11 +40,6 @@ class Float16Results {
   }
 
  private:
-  /// A sum is at most 128 squared, so with these the steps of `store_halves` overflow only where
-  /// the result is far beyond its clamp.
-  static constexpr float kLargestScale = 2;
-  static constexpr float kLargestOffset = 1024;
-
   static TRIGA_INLINE float16x8_t narrowed(const float* from) {
     return vcvt_high_f16_f32(vcvt_f16_f32(load(from)), load(from + kLanes));
   }
