@@ -25,15 +25,19 @@ bool calls_subgraphs(const Program& program) {
                      [](const StepInfo& info) { return info.kind == StepInfo::Kind::kCall; });
 }
 
+/// Whether a program may hold much that `own_bytes` does not see: a loop's values, or another
+/// library's compiled code.
+bool may_hold_more(const Program& program) {
+  return calls_subgraphs(program) || std::ranges::any_of(program.infos, [](const StepInfo& info) {
+           return info.kind == StepInfo::Kind::kKernel && info.backend != "cpu" &&
+                  info.backend != "reference";
+         });
+}
+
 /// A program's records and kernels, and the constants that it does not share with `other`.
 size_t own_bytes(const Program& program, const ir::Graph& other) {
   // A step's kernel, offer and operators, as measured on a text encoder.
   constexpr size_t kBytesPerStep = 3072;
-  const auto may_hold_more = [](const StepInfo& info) {
-    return info.kind == StepInfo::Kind::kKernel && info.backend != "cpu" &&
-           info.backend != "reference";
-  };
-  if (std::ranges::any_of(program.infos, may_hold_more)) return kMostKeptBytes;
   size_t bytes = kBytesPerStep * program.steps.size();
   std::vector<const void*> shared = {nullptr};
   for (const ir::Tensor& tensor : other.tensors) {
@@ -181,7 +185,8 @@ void Function::add_variant(Values inputs) {
         [&](const ir::Op& op) { return make_control(interpreter_, graph, op); });
     const Program& program = variant.whole->program();
     if (!calls_subgraphs(program)) variant.threads = program.threads;
-    variant.bytes = own_bytes(program, variants_.empty() ? source_ : *variants_.front().graph);
+    if (!by_value_.empty() || !may_hold_more(program))
+      variant.bytes = own_bytes(program, variants_.empty() ? source_ : *variants_.front().graph);
     for (const Bytes& value : variant.values) variant.bytes += value.size();
   } else if (by_value_.empty()) {
     variant.segmented =
