@@ -129,10 +129,9 @@ ir::Graph Compiler::fit(const ir::Graph& graph, std::span<const Argument> inputs
 ir::Graph Compiler::rewritten(ir::Graph graph, Rewriter::Extent extent) const {
   const DenormalScope denormals;
   rewriter_.rewrite(graph, extent);
-  // Lowering leaves ten dead tensors for each live one, which every kept shape would hold. Other
+  // Lowering leaves many dead tensors, which every kept shape would hold. Other
   // graphs keep their ids, since released plans name tensors by them.
-  if (std::ranges::any_of(graph.ops, [](const ir::Op& op) { return op.imported != nullptr; }))
-    passes::drop_unused_tensors(graph);
+  if (has_imported_operators(graph)) passes::drop_unused_tensors(graph);
   planner_.set_precisions(graph);
   return graph;
 }

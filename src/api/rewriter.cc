@@ -37,14 +37,11 @@ bool is_reference_alone(const std::vector<std::string>& names) {
   return !names.empty() && are_all_among(names, {"reference"});
 }
 
-bool has_imported_operators(const ir::Module& module) {
-  return std::any_of(module.graphs.begin(), module.graphs.end(), [](const ir::Graph& graph) {
-    return std::any_of(graph.ops.begin(), graph.ops.end(),
-                       [](const ir::Op& op) { return op.imported != nullptr; });
-  });
-}
-
 }  // namespace
+
+bool has_imported_operators(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.ops, [](const ir::Op& op) { return op.imported != nullptr; });
+}
 
 Rewriter::Rewriter(const ModelCore& model, const plan::Options& options,
                    const std::vector<std::string>& backends)
@@ -89,8 +86,8 @@ void Rewriter::choose_extents(const std::vector<std::string>& backends) {
     const bool has_plug_in =
         !are_all_among(backends, {"cpu", "onednn", "reference", "opencl", "cuda", "litert",
                                   "litert:cpu", "openvino", "openvino:cpu"});
-    const bool gains =
-        is_any_among(backends, {"opencl", "cuda"}) || has_imported_operators(shared_module_);
+    const bool gains = is_any_among(backends, {"opencl", "cuda"}) ||
+                       std::ranges::any_of(shared_module_.graphs, has_imported_operators);
     shared_extent_ = gains && !has_plug_in ? Extent::kCanonical : Extent::kAsInTheFile;
   }
   // On the same cores, no other backend's separate operators are likely to beat cpu's fused ones.

@@ -61,4 +61,7 @@ class Rewriter {
   std::optional<ir::Module> own_module_;
 };
 
+/// Whether some operator still has the form of another format, and waits for its lowering.
+bool has_imported_operators(const ir::Graph& graph);
+
 }  // namespace triga::api
