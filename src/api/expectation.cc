@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "ir/attention.h"
 #include "ir/types.h"
 #include "ir/work.h"
 #include "reference/error_bounds.h"
@@ -118,6 +119,19 @@ Bytes perturbed(const ir::Tensor& tensor, const Bytes& bytes, const std::vector<
   AlignedBuffer buffer(bytes.size());
   reference::store(part_type(tensor.type), numbers, buffer.data(), 0);
   return Bytes(std::move(buffer));
+}
+
+/// Moves the queries, keys and values of an attention as far as its narrower arithmetic may.
+void round_operands(const ir::Graph& graph, const ir::Op& op, Tensors& tensors,
+                    std::minstd_rand& random) {
+  for (const ir::TensorId id : std::span(op.inputs).first(ir::Attention::kFirstMask)) {
+    const ir::Tensor& tensor = graph.tensors[id];
+    if (tensor.is_constant()) continue;
+    std::vector<double> margins = stored_numbers(tensor, tensors[id]);
+    const double step = step_share(op.precision) * largest_finite(margins);
+    for (double& margin : margins) margin = step + narrow_share(op.precision) * std::abs(margin);
+    tensors[id] = perturbed(tensor, tensors[id], margins, random);
+  }
 }
 
 std::optional<std::string> outliers(const ir::Tensor& tensor, const std::vector<double>& got,
@@ -243,6 +257,8 @@ double Expectation::sensitivity(ir::TensorId id) const {
         }
         run_routine(reference::bind(graph_, op), graph_, op, tensors);
       } else {
+        if (offer_.is_narrow && op.kind == ir::OpKind::kScaledDotProductAttention)
+          round_operands(graph_, op, tensors, random);
         run_routine(reference::bind_unrounded(graph_, op), graph_, op, tensors);
       }
       for (const ir::TensorId made : op.outputs) {
@@ -285,7 +301,12 @@ std::optional<std::string> Expectation::fault_in(ir::TensorId id, const Bytes& v
   // An integer LSTM is defined to the bit, and a step of error in its state grows from run to run.
   Margins margins(wanted.size(), reference::integer_lstm_of(graph_, last) ? 0 : 1);
   if (holds_floats(tensor)) {
-    FloatError error = half_precision_ || bits_of(tensor.type) == 16 ? kHalfError : kSingleError;
+    // An activation or a residual may be computed in the float16 of the product before it.
+    const bool is_half =
+        half_precision_ || (offer_.is_narrow && std::ranges::any_of(offer_.ops, [&](ir::OpId op) {
+                              return graph_.ops[op].precision == Precision::kFloat16;
+                            }));
+    FloatError error = is_half || bits_of(tensor.type) == 16 ? kHalfError : kSingleError;
     if (tensor.type == DataType::kBFloat16) error.of_value = 2 * kBFloat16Epsilon;
     const double floor = error.of_largest * largest_finite(wanted);
     for (size_t i = 0; i < margins.size(); ++i) {

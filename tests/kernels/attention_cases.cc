@@ -74,6 +74,8 @@ class AttentionCase {
     net_.op(kScaledDotProductAttention, inputs_, ir::attributes_of(attention));
   }
 
+  Id values() const { return inputs_[Attention::kValue]; }
+
   Attention attention;
 
  private:
@@ -103,11 +105,19 @@ class AttentionCase {
   std::vector<Id> inputs_;
 };
 
-void add_attention_cases(Cases& cases, const std::string& label, bool has_few) {
+void add_attention_cases(Cases& cases, const std::string& label, bool has_few,
+                         Precision precision = Precision::kDefault) {
+  const auto add = [&](const std::string& kind, int count, const std::function<void(Net&)>& build) {
+    // A narrower arithmetic changes only the two products.
+    cases.add(label + kind, precision == Precision::kDefault ? count : count / 2, [&](Net& net) {
+      net.allow(precision);
+      build(net);
+    });
+  };
   const auto any_queries = [&](Net& net) {
     return has_few ? net.between(1, 2) : net.one_of({4, 9, 16, 17, 35, 50});
   };
-  cases.add(label, 10, [&](Net& net) {
+  add("", 10, [&](Net& net) {
     const int queries = any_queries(net);
     AttentionCase made(net, queries, net.one_of({1, 5, 13, 96, 131}));
     if (net.between(0, 2) == 0) made.attention.cap = 3;
@@ -115,7 +125,7 @@ void add_attention_cases(Cases& cases, const std::string& label, bool has_few) {
     if (net.between(0, 3) == 0) made.add_bias({net.one_of({kKeys, kQueries})});
     made.finish();
   });
-  cases.add(label + ", masked", 14, [&](Net& net) {
+  add(", masked", 14, [&](Net& net) {
     const int queries = any_queries(net);
     const int keys = net.one_of({21, 140, 270});
     AttentionCase made(net, queries, keys);
@@ -135,7 +145,7 @@ void add_attention_cases(Cases& cases, const std::string& label, bool has_few) {
     if (net.between(0, 2) == 0) made.add_bias({kKeys});
     made.finish();
   });
-  cases.add(label + ", masked by the query alone", 3, [&](Net& net) {
+  add(", masked by the query alone", 3, [&](Net& net) {
     AttentionCase made(net, any_queries(net), net.one_of({21, 140}));
     const int seeing = net.between(0, 20);
     made.attention.zeroes_hidden_rows = true;
@@ -143,7 +153,7 @@ void add_attention_cases(Cases& cases, const std::string& label, bool has_few) {
         {kQueries}, -HUGE_VALF, [&](int query, int /*key*/) { return query >= seeing; }, true);
     made.finish();
   });
-  cases.add(label + ", causal", 4, [&](Net& net) {
+  add(", causal", 4, [&](Net& net) {
     const int keys = net.one_of({21, 140});
     AttentionCase made(net, any_queries(net), keys);
     if (net.between(0, 1) == 0) made.add_bias({kKeys});
@@ -153,6 +163,17 @@ void add_attention_cases(Cases& cases, const std::string& label, bool has_few) {
 }
 
 }  // namespace
+
+void narrow_attention_cases(Cases& cases, Precision precision) {
+  const std::string label = std::string(ir::name_of(precision)) + ", attention";
+  add_attention_cases(cases, label, false, precision);
+  cases.add(label + " beyond float16", 1, [&](Net& net) {
+    net.allow(precision);
+    AttentionCase made(net, 17, 21);
+    net.edit(made.values(), [](int64_t /*index*/, double stored) { return stored * 1e5; });
+    made.finish();
+  });
+}
 
 void fused_cases(Cases& cases) {
   add_attention_cases(cases, "attention", false);

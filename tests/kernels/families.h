@@ -27,6 +27,8 @@ void fused_cases(Cases& cases);
 void chain_cases(Cases& cases);
 /// Only in float32.
 void narrow_cases(Cases& cases);
+/// A part of those.
+void narrow_attention_cases(Cases& cases, Precision precision);
 
 /// A number of channels below, at or above the width of some vector or tile.
 inline int any_channels(Net& net) {

@@ -1,9 +1,14 @@
 #include "ir/attention.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "backend/cpu/family.h"
+#include "backend/cpu/machine/overflow_watch.h"
+#include "backend/cpu/narrowed_keys.h"
 #include "backend/cpu/simd/jobs/attention.h"
 #include "base/math.h"
 
@@ -33,6 +38,9 @@ constexpr int kWantedSlices = 32;
 constexpr double kProductCycles = 0.55;
 constexpr double kSoftmaxCycles = 8;
 constexpr double kMemoryCycles = 4;
+/// Counted from the instructions: rounding a vector of weights, and one of keys or values.
+constexpr double kNarrowWeightCycles = 2;
+constexpr double kNarrowKeyCycles = 6;
 
 /// Visits the indices of some axes in row-major order, from any of them on.
 class Odometer {
@@ -68,7 +76,7 @@ class Odometer {
 
 /// How an attention is cut into work.
 struct AttentionPlan {
-  AttentionPlan(const Machine& machine, const ir::Graph& graph, const ir::Op& op)
+  AttentionPlan(const Machine& machine, const ir::Graph& graph, const ir::Op& op, bool is_narrow)
       : attention(ir::attention_of(graph, op)),
         panel(machine.kernels.attention.panel),
         keys(static_cast<int>(attention.keys.size)),
@@ -94,6 +102,7 @@ struct AttentionPlan {
       parts = ceil_div(keys, simd::kFewKeys);
       return;
     }
+    if (is_narrow) narrowed = lay_out_keys(*machine.narrow_kernel(op.precision), depth, width);
     const int64_t panels = ceil_div(queries, panel);
     const int64_t most =
         std::clamp<int64_t>(groups * panels / kWantedSlices, 1, kMostSliceQueries / panel);
@@ -103,19 +112,30 @@ struct AttentionPlan {
 
   /// The floats that `few` leaves for one query and one part.
   int64_t part_floats() const { return simd::kPartSums + width; }
+  int64_t key_blocks() const { return ceil_div(keys, simd::kKeyBlock); }
+
   size_t shared_scratch() const {
+    if (narrowed.kernel != nullptr) return groups * key_blocks() * narrowed.block_stride;
     return has_few ? sizeof(float) * groups * queries * parts * part_floats() : 0;
   }
   size_t thread_scratch() const {
-    return sizeof(float) * (has_few ? size_t{simd::kFewQueries} * (depth + simd::kFewKeys)
-                                    : slice_queries * (size_t{2} + depth + width) +
-                                          size_t{simd::kKeyBlock} * panel);
+    if (has_few) return sizeof(float) * simd::kFewQueries * (depth + simd::kFewKeys);
+    const size_t floats = slice_queries * (size_t{2} + depth + width) + simd::kKeyBlock * panel;
+    if (narrowed.kernel == nullptr) return sizeof(float) * floats;
+    const size_t rounded =
+        slice_queries * size_t{1} * (ceil_div(depth, 2) + 1) + (simd::kKeyBlock / 2 + 1) * panel;
+    return std::max(sizeof(float) * (floats + rounded), KeyNarrower::scratch_bytes(depth, width));
   }
 
   double estimate_us(int lanes) const {
     const auto rows = static_cast<double>(has_few ? queries : round_up(queries, lanes));
-    const double per_key = rows * (kProductCycles * (depth + width) + kSoftmaxCycles) +
-                           kMemoryCycles * (depth + width);
+    const double elements = depth + width;
+    const double products = narrowed.kernel == nullptr
+                                ? rows * kProductCycles * elements
+                                : rows * (narrowed.kernel->product.cycles_per_step * elements / 2 +
+                                          kNarrowWeightCycles) +
+                                      kNarrowKeyCycles * elements;
+    const double per_key = products + rows * kSoftmaxCycles + kMemoryCycles * elements;
     return static_cast<double>(groups) * keys * per_key / lanes / kCyclesPerUs;
   }
 
@@ -132,13 +152,15 @@ struct AttentionPlan {
   int64_t parts = 1;
   bool has_few = false;
   int slice_queries = 0;
+  /// But for its address.
+  simd::NarrowedKeys narrowed;
 };
 
 class AttentionKernel : public backend::Kernel {
  public:
   AttentionKernel(const Machine& machine, const ir::Graph& graph, const backend::Offer& offer)
       : kernels_(machine.kernels.attention),
-        plan_(machine, graph, graph.ops[offer.ops[0]]),
+        plan_(machine, graph, graph.ops[offer.ops[0]], offer.is_narrow),
         thread_bytes_(round_up(offer.thread_scratch, kAlignment)) {
     const ir::Op& op = graph.ops[offer.ops[0]];
     for (const ir::TensorId id : op.inputs) {
@@ -164,10 +186,13 @@ class AttentionKernel : public backend::Kernel {
       const bool fills = kind == Mask::kBool || kind == Mask::kCompared;
       if (fills && !(mask.number <= simd::kHidingMask)) job_.skips = false;
     }
+    if (offer.is_narrow) narrower_.emplace(machine, job_);
   }
 
   void run(const backend::Launch& launch) const override {
-    if (!plan_.has_few) return run_many(launch);
+    if (narrower_ && run_narrow(launch)) return;
+    OverflowWatch unwatched(false);
+    if (!plan_.has_few) return run_many(launch, {}, unwatched);
     if (!run_few(launch, job_.skips) && job_.skips) run_few(launch, false);
   }
 
@@ -216,7 +241,28 @@ class AttentionKernel : public backend::Kernel {
     return job;
   }
 
-  void run_many(const backend::Launch& launch) const {
+  simd::NarrowedKeys keys_of(int64_t group, simd::NarrowedKeys all) const {
+    all.data += group * plan_.key_blocks() * all.block_stride;
+    return all;
+  }
+
+  /// Gives false if float16 overflowed.
+  bool run_narrow(const backend::Launch& launch) const {
+    simd::NarrowedKeys narrowed = plan_.narrowed;
+    narrowed.data = launch.shared_scratch.as<std::byte>();
+    OverflowWatch watch(narrowed.kernel->encoding == simd::Encoding::kF16);
+    launch.threads.run(plan_.groups * plan_.key_blocks(), [&](size_t slice, int thread) {
+      const int64_t group = static_cast<int64_t>(slice) / plan_.key_blocks();
+      simd::Attention job = job_for(launch, thread, group, 0, 0, nullptr);
+      job.narrowed = keys_of(group, narrowed);
+      watch.during([&] { narrower_->narrow(job, static_cast<int>(slice % plan_.key_blocks())); });
+    });
+    run_many(launch, narrowed, watch);
+    return !watch.has_seen();
+  }
+
+  void run_many(const backend::Launch& launch, const simd::NarrowedKeys& narrowed,
+                OverflowWatch& watch) const {
     launch.threads.run(plan_.groups * plan_.parts, [&](size_t slice, int thread) {
       const auto index = static_cast<int64_t>(slice);
       const int64_t first = index % plan_.parts * plan_.slice_queries;
@@ -226,9 +272,12 @@ class AttentionKernel : public backend::Kernel {
       simd::Attention job = job_for(launch, thread, index / plan_.parts, first, count, queries);
       job.checkpoint = [](void* threads) { static_cast<ThreadGroup*>(threads)->checkpoint(); };
       job.context = &launch.threads;
-      if (kernels_.many(job) || !job.skips) return;
-      job.skips = false;
-      kernels_.many(job);
+      job.narrowed = keys_of(index / plan_.parts, narrowed);
+      watch.during([&] {
+        if (kernels_.many(job) || !job.skips) return;
+        job.skips = false;
+        kernels_.many(job);
+      });
     });
   }
 
@@ -274,25 +323,40 @@ class AttentionKernel : public backend::Kernel {
   std::vector<Input> inputs_;
   /// All but the addresses.
   simd::Attention job_;
+  std::optional<KeyNarrower> narrower_;
 };
+
+std::string narrow_algorithm(const ir::Op& op) {
+  return fmt::format("{}_{}", kManyQueries, ir::name_of(op.precision));
+}
 
 void offer_attention(const Machine& machine, const ir::Topology& topology, ir::OpId id,
                      std::vector<backend::Offer>& offers) {
   const ir::Graph& graph = topology.graph();
   if (graph.ops[id].kind != ir::OpKind::kScaledDotProductAttention) return;
-  const AttentionPlan plan(machine, graph, graph.ops[id]);
-  backend::Offer& offer = offers.emplace_back(
-      backend::make_offer(graph, {id}, std::string(plan.has_few ? kFewQueries : kManyQueries)));
-  offer.estimate_us = plan.estimate_us(machine.kernels.lanes);
-  offer.max_threads = threads_for(offer.estimate_us, static_cast<double>(plan.groups * plan.parts));
-  offer.shared_scratch = plan.shared_scratch();
-  offer.thread_scratch = plan.thread_scratch();
+  const ir::Op& op = graph.ops[id];
+  for (const bool is_narrow : {false, true}) {
+    const AttentionPlan plan(machine, graph, op, is_narrow);
+    backend::Offer& offer = offers.emplace_back(backend::make_offer(
+        graph, {id},
+        is_narrow ? narrow_algorithm(op) : std::string(plan.has_few ? kFewQueries : kManyQueries)));
+    offer.estimate_us = plan.estimate_us(machine.kernels.lanes);
+    offer.is_narrow = is_narrow;
+    offer.max_threads =
+        threads_for(offer.estimate_us, static_cast<double>(plan.groups * plan.parts));
+    offer.shared_scratch = plan.shared_scratch();
+    offer.thread_scratch = plan.thread_scratch();
+    // Few queries wait for their keys, and gain nothing from rounding them first.
+    if (plan.has_few || machine.narrow_kernel(op.precision) == nullptr) break;
+  }
 }
 
 std::unique_ptr<backend::Kernel> prepare_attention(const Machine& machine, const ir::Graph& graph,
                                                    const backend::Offer& offer,
                                                    backend::WeightCache& /*weights*/) {
-  if (offer.algorithm != kManyQueries && offer.algorithm != kFewQueries) return nullptr;
+  if (offer.algorithm != kManyQueries && offer.algorithm != kFewQueries &&
+      offer.algorithm != narrow_algorithm(graph.ops[offer.ops[0]]))
+    return nullptr;
   return std::make_unique<AttentionKernel>(machine, graph, offer);
 }
 

@@ -145,6 +145,21 @@ std::vector<Variation> variations_of(const Machine& machine, const ir::Graph& gr
   return variations;
 }
 
+struct ScheduledChain {
+  Chain chain;
+  Schedule schedule;
+};
+
+/// What takes over where the float16 sums of a variation overflow.
+std::optional<ScheduledChain> wide_chain(const Machine& machine, const ir::Graph& graph,
+                                         std::span<const ir::OpId> ops, Variation variation) {
+  variation.is_narrow = false;
+  std::optional<Chain> chain = lower_chain(machine, graph, ops, variation);
+  std::optional<Schedule> schedule = chain ? schedule_chain(*chain) : std::nullopt;
+  if (!schedule) return {};
+  return ScheduledChain{std::move(*chain), std::move(*schedule)};
+}
+
 /// Returns the bytes of weights in the set, or nothing if it makes no chain.
 std::optional<double> offer_set(const Machine& machine, const ir::Topology& topology,
                                 const std::vector<ir::OpId>& ops,
@@ -164,13 +179,18 @@ std::optional<double> offer_set(const Machine& machine, const ir::Topology& topo
       continue;
     const std::optional<Schedule> schedule = chain ? schedule_chain(*chain) : std::nullopt;
     if (!schedule) continue;
+    const std::optional<ScheduledChain> wide =
+        chain->has_float16_sums() ? wide_chain(machine, graph, ops, variation) : std::nullopt;
+    if (chain->has_float16_sums() && !wide) continue;
     backend::Offer& offer =
         offers.emplace_back(backend::make_offer(graph, ops, algorithm_of(*chain)));
     offer.estimate_us = schedule->estimate_us;
     offer.is_narrow = variation.is_narrow;
     offer.max_threads = schedule->max_threads;
-    offer.thread_scratch = schedule->scratch_bytes;
-    offer.overwrites = replaceable_input(*chain, topology, offer);
+    offer.thread_scratch =
+        std::max(schedule->scratch_bytes, wide ? wide->schedule.scratch_bytes : 0);
+    // A second run needs the inputs again.
+    if (!wide) offer.overwrites = replaceable_input(*chain, topology, offer);
     if (!weight_bytes) weight_bytes = schedule->weight_bytes;
   }
   return weight_bytes;
@@ -257,7 +277,16 @@ std::unique_ptr<backend::Kernel> prepare_chain(const Machine& machine, const ir:
     std::optional<Chain> chain = lower_chain(machine, graph, offer.ops, variation);
     if (!chain || algorithm_of(*chain) != offer.algorithm) continue;
     std::optional<Schedule> schedule = schedule_chain(*chain);
-    if (schedule) return make_chain_kernel(std::move(*chain), std::move(*schedule), offer, weights);
+    if (!schedule) continue;
+    KernelMaker make_wide;
+    if (chain->has_float16_sums()) {
+      make_wide = [&machine, &graph, offer, variation](backend::WeightCache& cache) {
+        ScheduledChain wide = wide_chain(machine, graph, offer.ops, variation).value();
+        return make_chain_kernel(std::move(wide.chain), std::move(wide.schedule), offer, cache, {});
+      };
+    }
+    return make_chain_kernel(std::move(*chain), std::move(*schedule), offer, weights,
+                             std::move(make_wide));
   }
   return nullptr;
 }

@@ -166,8 +166,14 @@ Tolerance attention_tolerance(const ir::Graph& graph, const ir::Op& op, const Op
   const auto depth = static_cast<double>(attention.depth.size);
   const double score = std::sqrt(depth) * operands.input(0) * operands.input(1) * attention.scale;
   const double weight = sum_error(depth, score) * std::max(attention.cap, 1.0F) + kApproximation;
-  return {arithmetic.epsilon * operands.input(2) *
-          (weight + sum_error(static_cast<double>(attention.keys.size), 1))};
+  const auto keys = static_cast<double>(attention.keys.size);
+  // Of a row's typical score, which is a third of `score`, and then of the sum of the values.
+  const double narrow =
+      arithmetic.is_narrow
+          ? narrow_error(op.precision, depth) * score / 3 * std::max(attention.cap, 1.0F) +
+                narrow_error(op.precision, std::min<double>(keys, 96))
+          : 0;
+  return {operands.input(2) * (arithmetic.epsilon * (weight + sum_error(keys, 1)) + narrow)};
 }
 
 Tolerance float_tolerance(const ir::Graph& graph, const ir::Op& op, const Operands& operands,

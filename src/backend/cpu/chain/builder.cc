@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "backend/cpu/chain/map_stage.h"
+#include "backend/cpu/chain/narrowing_stage.h"
+#include "base/math.h"
 
 namespace triga::cpu {
 namespace {
@@ -138,16 +140,40 @@ ValueId Builder::require_bytes(ValueId value) {
   return require(value, {.encoding = is_signed ? Encoding::kS8 : Encoding::kU8});
 }
 
-bool Builder::can_take_halves(const ir::Op& op, ValueId value, double limit) {
+void Builder::require_halves(Stage& reader, const simd::NarrowKernel& kernel, Needs needs) {
+  needs.encoding = kernel.encoding;
+  half_reads_.push_back({&reader, &kernel, needs});
+}
+
+bool Builder::can_hold_halves(ValueId value, Encoding encoding) const {
   const Value& ring = chain[value];
-  if (!variation.is_narrow || op.precision != Precision::kFloat16 ||
-      chain.machine.narrow_kernel(op.precision) == nullptr || reads_of(op.inputs[0]) != 1 ||
-      ring.has_fixed_format || ring.grid.channels % (2 * chain.machine.kernels.lanes) != 0) {
+  if (ring.has_fixed_format) return ring.format.encoding == encoding;
+  if (ring.place != Value::Place::kRing || encoding != simd::kStoredHalves ||
+      ring.grid.channels % 2 != 0) {
     return false;
   }
-  const Stage* const writer = sole_producer(ring.tensor);
-  return writer != nullptr && writer->output == value && writer->can_write_halves() &&
-         writer->bounds.min >= -limit && writer->bounds.max <= limit;
+  const bool has_whole_vectors = ring.grid.channels % (2 * chain.machine.kernels.lanes) == 0;
+  return std::ranges::all_of(chain.stages, [&](const std::unique_ptr<Stage>& stage) {
+    if (stage->output == value) return stage->can_write_halves();
+    if (stage->other == value && !(has_whole_vectors && stage->takes_float16_residual()))
+      return false;
+    if (stage->input != value) return stage->other == value || !stage->reads(value);
+    return std::ranges::any_of(half_reads_, [&](const HalfRead& read) {
+      return read.reader == stage.get() && read.needs.encoding == encoding;
+    });
+  });
+}
+
+void Builder::provide_halves(const HalfRead& read) {
+  ValueId& input = read.reader->input;
+  if (!can_hold_halves(input, read.needs.encoding)) {
+    Value halves = chain[input];
+    halves.grid.channels = round_up(halves.grid.channels, 2);
+    input = add_inner(std::make_unique<NarrowingStage>(*read.kernel, input), halves);
+    const auto reader = std::ranges::find(chain.stages, read.reader, &std::unique_ptr<Stage>::get);
+    std::rotate(reader, chain.stages.end() - 1, chain.stages.end());
+  }
+  require(input, read.needs);
 }
 
 int Builder::reads_of(ir::TensorId tensor) const {
@@ -220,6 +246,7 @@ std::optional<ir::Window> Builder::window(const ir::Op& op, const Operand& opera
 
 bool Builder::finish() {
   const ir::TensorId tensor = graph.ops[ops_.back()].outputs[0];
+  for (const HalfRead& read : half_reads_) provide_halves(read);
   if (chain.stages.empty() || chain.values.size() > kMaxValues) return false;
   Value& result = chain.values[chain.stages.back()->output];
   if (result.tensor != tensor) return false;

@@ -88,9 +88,9 @@ class Builder {
   /// An 8-bit value, or a copy of it, as int8 or as uint8.
   ValueId require_bytes(ValueId value);
 
-  /// Whether `op` may compute in float16, and can `require` `value` in that encoding: it is the
-  /// only reader, and the writer holds the value within `limit` of 0.
-  bool can_take_halves(const ir::Op& op, ValueId value, double limit);
+  /// `require` for the input of `reader`, in the halves of `kernel`, with a channel of zeros after
+  /// an odd number. It waits for `finish`, when all the readers of that value are known.
+  void require_halves(Stage& reader, const simd::NarrowKernel& kernel, Needs needs);
 
   /// The stage that makes `tensor`, if the chain reads the tensor only `reads` times, so that the
   /// stage may be made to give something else.
@@ -113,11 +113,21 @@ class Builder {
   bool finish();
 
  private:
+  struct HalfRead {
+    Stage* reader;
+    const simd::NarrowKernel* kernel;
+    Needs needs;
+  };
+
+  /// Whether the stage that makes a value can store it as halves, and all its readers take those.
+  bool can_hold_halves(ValueId value, Encoding encoding) const;
+  void provide_halves(const HalfRead& read);
   int reads_of(ir::TensorId tensor) const;
   ValueId add_value(ir::TensorId tensor, const Grid& grid, Value::Place place);
 
   std::span<const ir::OpId> ops_;
   std::vector<std::pair<ir::TensorId, Operand>> made_;
+  std::vector<HalfRead> half_reads_;
   bool is_closed_ = false;
 };
 

@@ -1,7 +1,9 @@
 #include "backend/cpu/chain/chain_kernel.h"
 
+#include <mutex>
 #include <utility>
 
+#include "backend/cpu/machine/overflow_watch.h"
 #include "base/math.h"
 
 namespace triga::cpu {
@@ -10,8 +12,11 @@ namespace {
 class ChainKernel : public backend::Kernel {
  public:
   ChainKernel(Chain chain, Schedule schedule, const backend::Offer& offer,
-              backend::WeightCache& weights)
-      : chain_(std::move(chain)), schedule_(std::move(schedule)), sources_(chain_.values.size()) {
+              backend::WeightCache& weights, KernelMaker make_wide)
+      : chain_(std::move(chain)),
+        schedule_(std::move(schedule)),
+        sources_(chain_.values.size()),
+        make_wide_(std::move(make_wide)) {
     for (ValueId id = 0; id < chain_.values.size(); ++id) {
       const Value& value = chain_[id];
       if (value.place == Value::Place::kInput)
@@ -22,7 +27,34 @@ class ChainKernel : public backend::Kernel {
     for (const std::unique_ptr<Stage>& stage : chain_.stages) stage->prepare(chain_, weights);
   }
 
+  bool is_out_of_range() const {
+    return std::ranges::any_of(chain_.stages,
+                               [](const auto& stage) { return stage->is_out_of_range; });
+  }
+
   void run(const backend::Launch& launch) const override {
+    OverflowWatch watch(make_wide_ != nullptr);
+    run_bands({launch, watch});
+    if (!watch.has_seen()) return;
+    std::call_once(has_wide_, [&] {
+      backend::WeightCache weights;
+      wide_ = make_wide_(weights);
+    });
+    wide_->run(launch);
+  }
+
+ private:
+  /// Where a value from outside comes from.
+  struct Origin {
+    int port = -1;
+    Bytes constant;
+  };
+
+  struct Launch : backend::Launch {
+    OverflowWatch& watch;
+  };
+
+  void run_bands(const Launch& launch) const {
     const Grid& grid = chain_.result().grid;
     const int threads = launch.threads.size();
     const Span all_channels{0, grid.channels};
@@ -52,13 +84,6 @@ class ChainKernel : public backend::Kernel {
         });
   }
 
- private:
-  /// Where a value from outside comes from.
-  struct Origin {
-    int port = -1;
-    Bytes constant;
-  };
-
   Span rows_of(int begin, int end) const {
     const int granule = schedule_.row_granule;
     return {begin * granule, std::min(end * granule, chain_.result().grid.height)};
@@ -82,14 +107,14 @@ class ChainKernel : public backend::Kernel {
     });
   }
 
-  void run_by_rows(const backend::Launch& launch, int units) const {
+  void run_by_rows(const Launch& launch, int units) const {
     const Grid& grid = chain_.result().grid;
     divide(launch.threads, units, [&](int image, int begin, int end, int thread) {
       run_band(launch, thread, image, rows_of(begin, end), {0, grid.channels});
     });
   }
 
-  void run_by_channels(const backend::Launch& launch, int units) const {
+  void run_by_channels(const Launch& launch, int units) const {
     const Grid& grid = chain_.result().grid;
     divide(launch.threads, units, [&](int image, int begin, int end, int thread) {
       run_band(launch, thread, image, {0, grid.height}, channels_of(begin, end));
@@ -109,8 +134,12 @@ class ChainKernel : public backend::Kernel {
     }
   }
 
-  void run_band(const backend::Launch& launch, int thread, int image, Span rows,
-                Span channels) const {
+  void run_band(const Launch& launch, int thread, int image, Span rows, Span channels) const {
+    launch.watch.during([&] { run_strips(launch, thread, image, rows, channels); });
+  }
+
+  void run_strips(const backend::Launch& launch, int thread, int image, Span rows,
+                  Span channels) const {
     std::byte* const scratch =
         launch.thread_scratch.as<std::byte>() + thread * schedule_.scratch_bytes;
     Plane planes[kMaxValues];
@@ -158,14 +187,20 @@ class ChainKernel : public backend::Kernel {
   Chain chain_;
   Schedule schedule_;
   std::vector<Origin> sources_;
+  KernelMaker make_wide_;
+  mutable std::once_flag has_wide_;
+  mutable std::unique_ptr<backend::Kernel> wide_;
 };
 
 }  // namespace
 
 std::unique_ptr<backend::Kernel> make_chain_kernel(Chain chain, Schedule schedule,
                                                    const backend::Offer& offer,
-                                                   backend::WeightCache& weights) {
-  return std::make_unique<ChainKernel>(std::move(chain), std::move(schedule), offer, weights);
+                                                   backend::WeightCache& weights,
+                                                   KernelMaker make_wide) {
+  auto kernel = std::make_unique<ChainKernel>(std::move(chain), std::move(schedule), offer, weights,
+                                              make_wide);
+  return kernel->is_out_of_range() ? make_wide(weights) : std::move(kernel);
 }
 
 }  // namespace triga::cpu

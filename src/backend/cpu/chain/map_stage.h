@@ -14,6 +14,7 @@ class MapStage : public Stage {
   std::string name() const override { return op_ == simd::MapOp::kCopy ? "copy" : "map"; }
   Mixing mixing() const override { return Mixing::kNone; }
   bool can_overwrite(ValueId /*operand*/) const override { return op_ != simd::MapOp::kCopy; }
+  bool can_write_halves() const override { return op_ >= simd::MapOp::kAdd; }
   Cost cost(const Chain& chain) const override;
   void prepare(const Chain& chain, backend::WeightCache& weights) override;
   void run(const Frame& frame, Span rows, Span channels) const override;

@@ -67,8 +67,10 @@ class Stage {
 
   /// Whether it can keep its results within `bounds`.
   virtual bool takes_bounds() const { return true; }
-  /// Whether its output may have Encoding::kF16.
+  /// Whether its output may be in simd::kStoredHalves.
   virtual bool can_write_halves() const { return false; }
+  /// Whether `other` may be in float16.
+  virtual bool takes_float16_residual() const { return false; }
   /// Whether the output may lie where this operand of the same size does.
   virtual bool can_overwrite(ValueId /*operand*/) const { return false; }
 
@@ -96,6 +98,10 @@ class Stage {
 
   /// Whether it takes so long that two threads should not both run it on the same rows.
   bool is_costly = false;
+  /// Whether it computes in float16, and so may overflow where float32 would not.
+  bool has_float16_sums = false;
+  /// Set by `prepare` where the weights are too large or too small for that.
+  bool is_out_of_range = false;
   /// Whether it only moves values, so that a function of its results can come before it.
   bool rearranges = false;
   /// The bounds of the result, in real numbers.
@@ -124,6 +130,9 @@ struct Chain {
 
   const Value& operator[](ValueId value) const { return values[value]; }
   const Value& result() const { return values[stages.back()->output]; }
+  bool has_float16_sums() const {
+    return std::ranges::any_of(stages, [](const auto& stage) { return stage->has_float16_sums; });
+  }
   /// The vectors in all of a value.
   double vectors_in(ValueId value) const {
     return values[value].grid.pixels() * machine.vectors(values[value].grid.channels);

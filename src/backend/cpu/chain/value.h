@@ -10,6 +10,7 @@
 namespace triga::cpu {
 
 using simd::Encoding;
+using simd::size_of;
 using simd::Span;
 
 /// A tensor seen as images. Chains are cut into bands of rows and stream through cache by rows.
@@ -33,12 +34,6 @@ enum class GridMapping {
 
 /// Nothing for an empty or a huge tensor, or one that the mapping does not suit.
 std::optional<Grid> grid_of(const ir::Shape& shape, GridMapping mapping);
-
-constexpr int size_of(Encoding encoding) {
-  return encoding == Encoding::kF32                                 ? 4
-         : encoding == Encoding::kI16 || encoding == Encoding::kF16 ? 2
-                                                                    : 1;
-}
 
 /// For float32, for int8 and uint8 with one scale, and for int16 with one scale and no zero point.
 std::optional<simd::Format> format_of(const ir::Tensor& tensor);

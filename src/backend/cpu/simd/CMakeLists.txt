@@ -45,19 +45,20 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(REMOVE_ITEM all_sources gemm_float.cc gemm_integer.cc gemm_narrow.cc)
   list(REMOVE_ITEM variant_sources gemm_integer.cc gemm_narrow.cc)
   file(GLOB neon_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neon/*.cc)
-  set(dot_sources neon/depthwise_dot.cc neon/gemm_dot.cc neon/gemm_i8mm.cc neon/gemm_float16.cc
-    neon/depthwise_float16.cc neon/gemm_bfloat16.cc)
+  set(float16_sources neon/gemm_float16.cc neon/depthwise_float16.cc neon/activation_float16.cc)
+  set(dot_sources neon/depthwise_dot.cc neon/gemm_dot.cc neon/gemm_i8mm.cc neon/gemm_bfloat16.cc
+    ${float16_sources})
   list(REMOVE_ITEM neon_sources ${dot_sources})
   list(APPEND all_sources ${neon_sources})
   list(APPEND variant_sources ${dot_sources})
   triga_kernels(baseline plain ${neon})
   triga_kernels(baseline dot ${neon} -march=armv8.2-a+dotprod)
   # These have registers to spare, and long chains that an in-order core needs interleaved.
-  set_source_files_properties(map_floats.cc attention_many.cc PROPERTIES
+  set_source_files_properties(map_floats.cc attention_many.cc winograd.cc PROPERTIES
     COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-mtune=cortex-a55>")
   set_source_files_properties(neon/gemm_i8mm.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+i8mm)
-  set_source_files_properties(neon/gemm_float16.cc neon/depthwise_float16.cc PROPERTIES
+  set_source_files_properties(${float16_sources} PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
   set_source_files_properties(neon/gemm_bfloat16.cc PROPERTIES
     COMPILE_OPTIONS -march=armv8.2-a+dotprod+bf16)

@@ -96,9 +96,10 @@ TRIGA_INLINE void in_tiles(int count, const Body& body) {
   }
 }
 
-/// e^(score - largest), and exactly 0 where that is below the normal floats.
+/// e^(score - largest), and exactly 0 where that is below the normal floats. The lowest score
+/// does not overflow on the way, which would be taken for an overflow of float16.
 TRIGA_INLINE F32 weight_of(F32 score, F32 largest) {
-  return exp2(max(splat(-127), (score - largest) * kLog2E));
+  return exp2(max(splat(-127 / kLog2E), score - largest) * kLog2E);
 }
 
 /// What the sums of a query's values are multiplied by, given those of its weights.

@@ -15,26 +15,76 @@
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
+// The rows of kPanel floats that rounded columns take: their pairs, and their scales.
+int narrowed_rows(const Attention& job, int length) {
+  return job.narrowed.kernel != nullptr ? (length + 1) / 2 + 1 : 0;
+}
+
 /// Some queries, and what is kept for them from block to block.
 struct Panel {
   Panel(const Attention& job, int index)
       : queries(job.queries + index * kPanel),
         count(smaller(kPanel, job.count - index * kPanel)),
-        packed(job.scratch + (kKeyBlock + index * (job.keys.size + job.values.size + 2)) * kPanel),
+        granule(job.narrowed.kernel != nullptr && job.narrowed.kernel->encoding == Encoding::kF16
+                    ? 2 * kLanes
+                    : kLanes),
+        packed(job.scratch +
+               (kKeyBlock + narrowed_rows(job, kKeyBlock) +
+                index * (job.keys.size + job.values.size + 2 + narrowed_rows(job, job.keys.size))) *
+                   kPanel),
         sums(packed + job.keys.size * kPanel),
         largest(sums + job.values.size * kPanel),
-        total(largest + kPanel) {}
+        total(largest + kPanel),
+        narrowed(total + kPanel) {}
 
   /// The lanes past the last query repeat it.
   const Attention::Query& operator[](int lane) const { return queries[smaller(lane, count - 1)]; }
-  int lanes() const { return (count + kLanes - 1) / kLanes * kLanes; }
+  int lanes() const { return (count + granule - 1) & -granule; }
 
   const Attention::Query* queries;
   int count;
+  int granule;
   float* packed;
   float* sums;
   float* largest;
   float* total;
+  float* narrowed;
+};
+
+/// The products in a narrow arithmetic are those of a NarrowKernel, with a panel as its weights.
+/// This one has its scales in its first row.
+struct NarrowPanel {
+  void make(const float* from) const {
+    kernel.narrow_columns({from, kLanes, kPanel, weights(), data, vectors, length});
+  }
+
+  /// Each of the run's rows times the panel, into a row of kPanel floats.
+  void multiply(const GemmRun& run, ptrdiff_t pitch) const {
+    static constexpr float kZeros[kPanel] = {};
+    const int steps = (length + 1) / 2;
+    constexpr ptrdiff_t kRowBytes = kPanel * sizeof(float);
+    kernel.product.run({.weights = weights(),
+                        .vector_stride = steps * ptrdiff_t{kVectorBytes},
+                        .steps = steps,
+                        .pitch = pitch,
+                        .columns = {0, vectors * kLanes},
+                        .epilogue = {.bias = kZeros,
+                                     .scale = data,
+                                     .residual_channels = kPanel,
+                                     .pitch = kRowBytes,
+                                     .residual_pitch = kRowBytes},
+                        .offsets = kZeros,
+                        .runs = &run,
+                        .run_count = 1,
+                        .next_weights = weights()});
+  }
+
+  std::byte* weights() const { return reinterpret_cast<std::byte*>(data + kPanel); }
+
+  const NarrowKernel& kernel;
+  float* data;
+  int vectors;
+  int length;
 };
 
 /// Calls `body(quad, i, lane)` with element i of the rows of four lanes, for `count` elements.
@@ -64,6 +114,8 @@ void begin_panel(const Attention& job, const Panel& panel) {
       job.keys.size,
       [to = panel.packed, scale = job.scale](Quad x, int i, int lane)
           TRIGA_LAMBDA { store(to + i * kPanel + lane, x * scale); });
+  if (const NarrowKernel* const kernel = job.narrowed.kernel)
+    NarrowPanel{*kernel, panel.narrowed, panel.lanes() / kLanes, job.keys.size}.make(panel.packed);
   __builtin_memset(panel.sums, 0, sizeof(float) * job.values.size * kPanel);
   for (int lane = 0; lane < kPanel; lane += kLanes) {
     store(panel.largest + lane, splat(kLowestScore));
@@ -137,15 +189,67 @@ TRIGA_INLINE void weigh_panel(const Panel& panel, float* scores, int count, F32 
   });
 }
 
+/// scores = keys x queries, for the `visible` keys.
+void score_keys(const Attention& job, const Panel& panel, Span visible, float* scores) {
+  const int vectors = panel.lanes() / kLanes;
+  const int count = visible.end - visible.begin;
+  const Attention::Matrix& keys = job.keys;
+  const NarrowedKeys& narrowed = job.narrowed;
+  if (narrowed.kernel == nullptr) {
+    return panel_product(
+        vectors,
+        {keys.data + visible.begin * keys.key_stride, keys.key_stride, keys.element_stride}, count,
+        panel.packed, keys.size, nullptr, scores);
+  }
+  std::byte* const block = narrowed.data + visible.begin / kKeyBlock * narrowed.block_stride;
+  const int first = visible.begin % kKeyBlock;
+  const std::byte* rows = block + first * narrowed.key_pitch;
+  auto* const terms = reinterpret_cast<RowTerms*>(block + narrowed.terms_offset);
+  NarrowPanel{*narrowed.kernel, panel.narrowed, vectors, keys.size}.multiply(
+      {&rows, {reinterpret_cast<std::byte*>(scores)}, terms + first, count}, narrowed.key_pitch);
+}
+
+/// sums = sums * kept + values x weights. Before an odd first key's weights there is a spare row.
+void add_values(const Attention& job, const Panel& panel, Span visible, float* weights,
+                const F32* kept) {
+  const int vectors = panel.lanes() / kLanes;
+  const Attention::Matrix& values = job.values;
+  const NarrowedKeys& narrowed = job.narrowed;
+  if (narrowed.kernel == nullptr) {
+    return panel_product(
+        vectors,
+        {values.data + visible.begin * values.key_stride, values.element_stride, values.key_stride},
+        values.size, weights, visible.end - visible.begin, kept, panel.sums);
+  }
+  if (visible.begin % 2 == 1) {
+    --visible.begin;
+    weights -= kPanel;
+    __builtin_memset(weights, 0, sizeof(float) * kPanel);
+  }
+  const NarrowPanel rounded{*narrowed.kernel, job.scratch + kKeyBlock * kPanel, vectors,
+                            visible.end - visible.begin};
+  rounded.make(weights);
+  for (int v = 0; v < vectors; ++v) {
+    const F32 factor = kept[v];
+    // Only a new largest score changes the sums.
+    if (reduce_lanes(factor, [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }) == 1) continue;
+    float* sums = panel.sums + v * kLanes;
+    for (int i = 0; i < values.size; ++i, sums += kPanel) store(sums, load(sums) * factor);
+  }
+  std::byte* const block = narrowed.data + visible.begin / kKeyBlock * narrowed.block_stride;
+  const std::byte* rows =
+      block + narrowed.values_offset + visible.begin % kKeyBlock * sizeof(int16_t);
+  auto* const terms = reinterpret_cast<RowTerms*>(block + narrowed.terms_offset) + kKeyBlock;
+  auto* const sums = reinterpret_cast<std::byte*>(panel.sums);
+  rounded.multiply({&rows, {sums, sums}, terms, values.size}, kNarrowedValuePitch);
+}
+
 template <int V>
 void attend_block(const Attention& job, const Panel& panel, const MaskSpans& spans) {
   const int first = spans.visible.begin;
   const int count = spans.visible.end - first;
-  const Attention::Matrix& keys = job.keys;
-  const Attention::Matrix& values = job.values;
-  float* const scores = job.scratch;
-  panel_product(V, {keys.data + first * keys.key_stride, keys.key_stride, keys.element_stride},
-                count, panel.packed, keys.size, nullptr, scores);
+  float* const scores = job.scratch + first % 2 * kPanel;
+  score_keys(job, panel, spans.visible, scores);
   for (int key = 0; job.cap != 0 && key < count; ++key) {
     each<1, V>([&](int, int v) TRIGA_LAMBDA {
       float* at = scores + key * kPanel + v * kLanes;
@@ -159,9 +263,7 @@ void attend_block(const Attention& job, const Panel& panel, const MaskSpans& spa
   }
   F32 kept[V];
   weigh_panel(panel, scores, count, kept);
-  panel_product(V,
-                {values.data + first * values.key_stride, values.element_stride, values.key_stride},
-                values.size, scores, count, kept, panel.sums);
+  add_values(job, panel, spans.visible, scores, kept);
 }
 
 bool end_panel(const Attention& job, const Panel& panel) {

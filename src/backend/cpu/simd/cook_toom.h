@@ -17,9 +17,12 @@ struct CookToom {
 };
 
 constexpr CookToom cook_toom(int outputs, int taps) {
-  // Small numbers and their reciprocals keep the rounding error low.
-  constexpr double kPoints[] = {0, 1, -1, 2, -2, 0.5, -0.5};
+  // The rounding error is lowest where the points' sizes lie evenly round 1. Two pairs then have
+  // half the error of the usual 1 and 2.
+  constexpr double kForTwoPairs[] = {0, 0.75, -0.75, 1.5, -1.5};
+  constexpr double kForOthers[] = {0, 1, -1, 2, -2, 0.5, -0.5};
   const int finite = outputs + taps - 2;
+  const double* const points = finite == 5 ? kForTwoPairs : kForOthers;
   CookToom matrices;
   for (int position = 0; position <= finite; ++position) {
     // The polynomial that vanishes at every other finite point, and its value at this one.
@@ -30,13 +33,13 @@ constexpr CookToom cook_toom(int outputs, int taps) {
       if (other == position) continue;
       for (int power = finite; power >= 0; --power) {
         coefficients[power] =
-            (power > 0 ? coefficients[power - 1] : 0) - kPoints[other] * coefficients[power];
+            (power > 0 ? coefficients[power - 1] : 0) - points[other] * coefficients[power];
       }
-      if (position < finite) value *= kPoints[position] - kPoints[other];
+      if (position < finite) value *= points[position] - points[other];
     }
     if (position == finite) break;
     double power = 1;
-    for (int i = 0; i < kMaxWinogradPoints; ++i, power *= kPoints[position]) {
+    for (int i = 0; i < kMaxWinogradPoints; ++i, power *= points[position]) {
       if (i < taps) matrices.filter[position][i] = power / value;
       if (i < outputs) matrices.output[i][position] = power;
     }

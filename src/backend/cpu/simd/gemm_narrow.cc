@@ -70,12 +70,12 @@ struct BFloat16Arithmetic : Pairs {
 }  // namespace
 
 // Without a dot product a step is two operations, which most cores spread over three ports.
-constinit const NarrowKernel kInt16Product = {
-    product_of<Int16Arithmetic>(TRIGA_HAS_DOT_PRODUCT ? 0.58 : 0.8), narrow_to_int16, true};
+constinit const NarrowKernel kInt16Product =
+    narrow_kernel<Encoding::kI16>(product_of<Int16Arithmetic>(TRIGA_HAS_DOT_PRODUCT ? 0.58 : 0.8));
 
 #if defined(__AVX512VNNI__)
-constinit const NarrowKernel kBFloat16Product = {product_of<BFloat16Arithmetic>(0.58),
-                                                 narrow_to_bfloat16, false};
+constinit const NarrowKernel kBFloat16Product =
+    narrow_kernel<Encoding::kBF16>(product_of<BFloat16Arithmetic>(0.58));
 #endif
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT

@@ -75,9 +75,10 @@ void multiply(const SparseGroup* group, const SparseGroup* end, const float* bia
         // An indexed operand would cost Intel's cores a second slot.
         asm("" : "+r"(line));
         const F32 weight = splat(term[c].weight);
-        each<1, V>([&](int, int v) TRIGA_LAMBDA {
-          sums[c][v] = fma(load(line + v * kVectorBytes), weight, sums[c][v]);
-        });
+        F32 x[V];
+        each<1, V>([&](int, int v) TRIGA_LAMBDA { x[v] = in_turn(load(line + v * kVectorBytes)); });
+        each<1, V>([&](int, int v)
+                       TRIGA_LAMBDA { sums[c][v] = in_turn(fma(x[v], weight, sums[c][v])); });
       });
     }
     each<kSparseGroup, V>([&](int c, int v) TRIGA_LAMBDA { store(place(c, v), sums[c][v]); });

@@ -50,16 +50,14 @@ struct ProductKernel {
 };
 
 /// A product of floats that were rounded to 16 bits. A step takes two values from a row.
+///
+/// In int16, each row and each column is scaled into the range; the sums start from zero, and are
+/// finished as Gemm::offsets says. In float16, columns come in pairs of vectors.
 struct NarrowKernel {
   ProductKernel product;
-  /// For the left rows and for the columns of weights alike.
-  void (*narrow)(const NarrowRows&);
-  /// Whether `narrow` scales each row into the format's range. The sums then start from zero, and
-  /// are finished as Gemm::offsets says.
-  bool is_scaled;
-  /// A lane has both values of a step, for one column. If this is set, two vectors share twice as
-  /// many columns instead: one has the first value of each, and the other the second.
-  bool pairs_vectors = false;
+  Encoding encoding;
+  void (*narrow_rows)(const NarrowRows&);
+  void (*narrow_columns)(const NarrowColumns&);
 };
 
 /// The kernels of one instruction set, for one kind of core. To add one, give it a member here, a
@@ -87,6 +85,8 @@ struct Kernels {
   void (*depthwise)(const Depthwise&);
   /// Null unless there is a `gemm_float16`. It takes what NEON's `convolve_windows` does.
   void (*depthwise_float16)(const Depthwise&);
+  /// Likewise. Swish or GELU in place, on pairs of vectors of floats, or on as many float16.
+  void (*activate_float16)(const Map&);
   /// Null without a dot product.
   void (*depthwise_bytes)(const ByteDepthwise&);
   /// Whether `map` adds 8-bit values faster as bytes than as floats.

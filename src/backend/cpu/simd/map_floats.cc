@@ -12,45 +12,62 @@ constexpr int kVectorsAtOnce = 4;
 constexpr int kVectorsAtOnce = 1;
 #endif
 
-/// Whether whole vectors of floats go in and out as they are.
-bool has_plain_floats(const Map& job) {
-  const Output& output = job.to.output;
-  return job.a.format.encoding == Encoding::kF32 && job.a.scale == 1 && !job.a.splat &&
-         !output.quantized && !output.clamps && job.channels % kLanes == 0;
+bool is_plain(const Source& source) {
+  return source.format.encoding == Encoding::kF32 && source.scale == 1;
 }
 
-/// With no choices inside the loop, the function's constants stay in registers.
-template <typename Function>
-__attribute__((noinline)) void map_plain_floats(const Map& job, const Function& function) {
-  const std::byte* from = job.a.data;
-  std::byte* to = job.to.data;
-  const ptrdiff_t from_pitch = job.a.pitch;
-  const ptrdiff_t to_pitch = job.to.pitch;
-  ptrdiff_t bytes = job.channels * ptrdiff_t{4};
+/// Whether whole vectors of floats go in, and come out as they are or as halves.
+bool has_plain_floats(const Map& job) {
+  const Output& output = job.to.output;
+  return is_plain(job.a) && !job.a.splat && !output.quantized && !output.clamps &&
+         job.channels % kLanes == 0;
+}
+
+/// With no choices inside the loop, the function's constants stay in registers. It takes a vector
+/// from each of the `Operands` sources.
+template <int Operands, Encoding To, typename Function>
+__attribute__((noinline)) void map_plain(const Map& given, Function function) {
+  const Map job = given;
+  constexpr ptrdiff_t kStored = size_of(To);
+  ptrdiff_t count = job.channels;
   int pixels = job.pixels;
-  if (from_pitch == bytes && to_pitch == bytes) {
-    bytes *= pixels;
+  if (job.a.pitch == 4 * count && (Operands == 1 || job.b.pitch == 4 * count) &&
+      job.to.pitch == kStored * count) {
+    count *= pixels;
     pixels = 1;
   }
-  for (; pixels > 0; --pixels, from += from_pitch, to += to_pitch) {
-    constexpr int kStep = kVectorsAtOnce * kVectorBytes;
-    ptrdiff_t at = 0;
-    for (; kVectorsAtOnce > 1 && at + kStep <= bytes; at += kStep) {
-      F32 x[kVectorsAtOnce];
-      each<kVectorsAtOnce, 1>(
-          [&](int i, int) TRIGA_LAMBDA { x[i] = function(load(from + at + i * kVectorBytes)); });
-      each<kVectorsAtOnce, 1>([&](int i, int)
-                                  TRIGA_LAMBDA { store(to + at + i * kVectorBytes, x[i]); });
-    }
-    for (; at < bytes; at += kVectorBytes) store(to + at, function(load(from + at)));
+  for (int pixel = 0; pixel < pixels; ++pixel) {
+    const std::byte* a = job.a.data + pixel * job.a.pitch;
+    const std::byte* b = Operands == 2 ? job.b.data + pixel * job.b.pitch : a;
+    std::byte* to = job.to.data + pixel * job.to.pitch;
+    const auto map_vectors = [&](auto vectors) TRIGA_LAMBDA {
+      F32 x[vectors];
+      each<vectors, 1>([&](int i, int) TRIGA_LAMBDA {
+        x[i] = function(load(a + i * kVectorBytes), load(b + i * kVectorBytes));
+      });
+      each<vectors, 1>([&](int i, int) TRIGA_LAMBDA {
+        if constexpr (To == Encoding::kF32) {
+          store(to + i * kVectorBytes, x[i]);
+        } else {
+          store_halves(to + i * kLanes * kStored, x[i], kLanes);
+        }
+      });
+      a += vectors * kVectorBytes;
+      b += vectors * kVectorBytes;
+      to += vectors * kLanes * kStored;
+    };
+    ptrdiff_t left = count / kLanes;
+    for (; kVectorsAtOnce > 1 && left >= kVectorsAtOnce; left -= kVectorsAtOnce)
+      map_vectors(Int<kVectorsAtOnce>{});
+    for (; left > 0; --left) map_vectors(Int<1>{});
   }
 }
 
 /// For the activations that follow most products. False for another job.
 bool map_activation(const Map& job) {
-  if (!has_plain_floats(job)) return false;
+  if (!has_plain_floats(job) || job.to.output.format.encoding != Encoding::kF32) return false;
   const auto run = [&](auto function) {
-    map_plain_floats(job, function);
+    map_plain<1, Encoding::kF32>(job, [=](F32 a, F32) TRIGA_LAMBDA { return function(a); });
     return true;
   };
   switch (job.op) {
@@ -63,29 +80,26 @@ bool map_activation(const Map& job) {
   }
 }
 
-/// Likewise with two operands.
-template <typename Function>
-__attribute__((noinline)) void map_plain_pairs(const Map& given, const Function& function) {
-  const Map job = given;
-  for (int pixel = 0; pixel < job.pixels; ++pixel) {
-    const std::byte* const a = job.a.data + pixel * job.a.pitch;
-    const std::byte* const b = job.b.data + pixel * job.b.pitch;
-    std::byte* const to = job.to.data + pixel * job.to.pitch;
-    for (ptrdiff_t at = 0, end = job.channels * ptrdiff_t{4}; at < end; at += kVectorBytes)
-      store(to + at, function(load(a + at), load(b + at)));
-  }
-}
-
-/// For residuals, scales and shifts of long pixels. False for another job.
+/// For residuals, scales and shifts. False for another job.
+template <Encoding To>
 bool map_arithmetic(const Map& job) {
-  // Fewer vectors do not repay the outer loop.
+  // Fewer vectors in a run do not repay the outer loop.
   constexpr int kLeastVectors = 4;
-  if (!has_plain_floats(job) || job.channels < kLeastVectors * kLanes ||
-      job.b.format.encoding != Encoding::kF32 || job.b.scale != 1 || job.b.splat) {
+  const bool is_scalar = job.b.splat && job.b.pitch == 0;
+  const ptrdiff_t dense = job.channels * ptrdiff_t{4};
+  const bool is_one_run = job.a.pitch == dense && (is_scalar || job.b.pitch == dense) &&
+                          job.to.pitch == job.channels * ptrdiff_t{size_of(To)};
+  if (!has_plain_floats(job) || !is_plain(job.b) || (job.b.splat && !is_scalar) ||
+      (!is_one_run && job.channels < kLeastVectors * kLanes)) {
     return false;
   }
   const auto run = [&](auto function) {
-    map_plain_pairs(job, function);
+    if (is_scalar) {
+      const F32 b = splat(load<float>(job.b.data));
+      map_plain<1, To>(job, [=](F32 a, F32) TRIGA_LAMBDA { return function(a, b); });
+    } else {
+      map_plain<2, To>(job, function);
+    }
     return true;
   };
   switch (job.op) {
@@ -98,6 +112,12 @@ bool map_arithmetic(const Map& job) {
 
 }  // namespace
 
-bool map_floats(const Map& job) { return map_activation(job) || map_arithmetic(job); }
+bool map_floats(const Map& job) {
+  if (job.op < MapOp::kAdd) return map_activation(job);
+  if constexpr (kStoresHalves) {
+    if (job.to.output.format.encoding == kStoredHalves) return map_arithmetic<kStoredHalves>(job);
+  }
+  return map_arithmetic<Encoding::kF32>(job);
+}
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD

@@ -35,6 +35,7 @@ constexpr Kernels kTable = {
     .depthwise_row_pairs = TRIGA_HAS_DOT_PRODUCT ? depthwise_row_pairs : nullptr,
     .depthwise = depthwise_on_neon,
     .depthwise_float16 = TRIGA_HAS_DOT_PRODUCT ? depthwise_float16 : nullptr,
+    .activate_float16 = TRIGA_HAS_DOT_PRODUCT ? activate_float16 : nullptr,
 #else
     .depthwise = depthwise,
 #endif

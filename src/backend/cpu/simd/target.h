@@ -98,14 +98,22 @@ void reduce_pixels(const Reduce& job);
 void softmax(const Softmax& job);
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric);
 void quantize_rows(const QuantizeRows& job, Encoding encoding);
-void narrow_to_int16(const NarrowRows& job);
-void narrow_to_bfloat16(const NarrowRows& job);
-void narrow_to_float16(const NarrowRows& job);
+template <Encoding E>
+void narrow_rows(const NarrowRows& job);
+template <Encoding E>
+void narrow_columns(const NarrowColumns& job);
+template <>
+void narrow_columns<Encoding::kF16>(const NarrowColumns& job);
 extern const ArrayKernels kArrays;
 extern const Winograd kWinograd[];
 extern const IntegerWinogradKernel kIntegerWinograd;
 extern const ProductKernel kOutlierProduct;
 extern const ProductKernel kFloatProduct;
+
+template <Encoding E>
+constexpr NarrowKernel narrow_kernel(const ProductKernel& product) {
+  return {product, E, narrow_rows<E>, narrow_columns<E>};
+}
 
 namespace TRIGA_VARIANT {
 extern const ProductKernel kIntegerProduct;

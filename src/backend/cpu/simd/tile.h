@@ -98,15 +98,13 @@ TRIGA_INLINE void store_floats(F32 (&x)[M][V], const Output& output, std::byte* 
       each<M, V>([&](int m, int v) TRIGA_LAMBDA { x[m][v] = min(high, x[m][v]); });
     }
   }
-#if defined(__aarch64__)
-  if (__builtin_expect(output.format.encoding == Encoding::kF16, 0)) {
+  if (kStoresHalves && __builtin_expect(output.format.encoding == kStoredHalves, 0)) {
     each<M, V>([&](int m, int v) TRIGA_LAMBDA {
-      store_part(pixel + m * pitch + 2 * (channel + v * kLanes), vcvt_f16_f32(x[m][v]),
-                 v + 1 < V ? kLanes : count);
+      store_halves(pixel + m * pitch + 2 * (channel + v * kLanes), x[m][v],
+                   v + 1 < V ? kLanes : count);
     });
     return;
   }
-#endif
   std::byte* to = pixel + channel * 4;
   each<M, V>([&](int m, int v) TRIGA_LAMBDA {
     store_first(to + m * pitch + v * kVectorBytes, x[m][v], v + 1 < V ? kLanes : count);

@@ -27,17 +27,20 @@ TRIGA_INLINE void keep_in_register([[maybe_unused]] Vector& value) {
 #endif
 }
 
+/// Has a value made here, in its turn among others. An in-order core waits for one that is made
+/// just before its use.
+template <typename Vector>
+TRIGA_INLINE Vector in_turn(Vector value) {
+#if defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#endif
+  return value;
+}
+
 TRIGA_INLINE I32 lane_indices() {
   static constexpr int32_t kIndices[kMaxLanes] = {0, 1, 2,  3,  4,  5,  6,  7,
                                                   8, 9, 10, 11, 12, 13, 14, 15};
   return load<I32>(kIndices);
-}
-
-/// The bytes of one stored value.
-constexpr int size_of(Encoding encoding) {
-  return encoding == Encoding::kF32                                 ? 4
-         : encoding == Encoding::kI16 || encoding == Encoding::kF16 ? 2
-                                                                    : 1;
 }
 
 // Each instruction set defines the following. `count` is in [1, kLanes], and only that many values
@@ -231,6 +234,25 @@ TRIGA_INLINE void store_integers(void* to, I32 value, int count) {
 #endif
 #endif
 #endif
+
+#if defined(__aarch64__) || defined(__AVX512F__)
+inline constexpr bool kStoresHalves = true;
+#else
+inline constexpr bool kStoresHalves = false;
+#endif
+
+/// Rounds `count` floats to kStoredHalves, if `kStoresHalves`.
+TRIGA_INLINE void store_halves([[maybe_unused]] void* to, [[maybe_unused]] F32 x,
+                               [[maybe_unused]] int count) {
+#if defined(__aarch64__)
+  store_part(to, vcvt_f16_f32(x), count);
+#elif defined(__AVX512F__)
+  // The compiler is not told of this extension, and must not move it to where it may be missing.
+  __m256i halves;
+  asm volatile("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(x));
+  _mm256_mask_storeu_epi16(to, first_lanes(count), halves);
+#endif
+}
 
 /// Neighbouring floats, each of which is to multiply whole vectors, as the left side of a product
 /// does. NEON holds four in a register and multiplies by a lane; x86 broadcasts each from memory as

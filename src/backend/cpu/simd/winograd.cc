@@ -65,30 +65,56 @@ struct Variant {
   using Y = Transform<TileHeight, Height>;
   using X = Transform<TileWidth, Width>;
 
-  static void input(const WinogradInput& job) {
+  /// `load_at(j, i)` gives a vector of the tile's row j and column i.
+  template <typename Load>
+  static TRIGA_INLINE void transform_columns(F32 (&columns)[X::kPoints][Y::kPoints],
+                                             const Load& load_at) {
+    for (int i = 0; i < X::kPoints; ++i) {
+      F32 column[Y::kPoints];
+      each<Y::kPoints, 1>([&](int j, int) TRIGA_LAMBDA { column[j] = load_at(j, i); });
+      Y::input(column, columns[i]);
+    }
+  }
+
+  static void input(const WinogradInput& given) {
+    const WinogradInput job = given;
     const ptrdiff_t stride = job.tiles.position_stride;
+    const bool stores_float16 = kStoredHalves == Encoding::kF16 && job.stores_float16;
+    const std::byte* rows[Y::kPoints];
+    each<Y::kPoints, 1>([&](int j, int) TRIGA_LAMBDA { rows[j] = job.rows[j]; });
+    const bool has_all_rows = rows[0] != nullptr && rows[Y::kPoints - 1] != nullptr;
     for (int tile = 0; tile < job.tiles.count; ++tile) {
       const int first = tile * TileWidth - job.pad;
+      const bool is_inside = has_all_rows && first >= 0 && first + X::kPoints <= job.input_width;
       for (int channel = 0; channel < job.channels; channel += kLanes) {
         const int count = smaller(kLanes, job.channels - channel);
+        const auto offset = [&](int i)
+                                TRIGA_LAMBDA { return (first + i) * job.pitch + channel * 4; };
         F32 columns[X::kPoints][Y::kPoints];
-        for (int i = 0; i < X::kPoints; ++i) {
-          const bool is_inside = first + i >= 0 && first + i < job.input_width;
-          const ptrdiff_t offset = (first + i) * job.pitch + channel * 4;
-          F32 column[Y::kPoints];
-          each<Y::kPoints, 1>([&](int j, int) TRIGA_LAMBDA {
-            column[j] = is_inside && job.rows[j] ? load_first(job.rows[j] + offset, count) : F32{};
+        if (is_inside && count == kLanes) {
+          transform_columns(columns,
+                            [&](int j, int i) TRIGA_LAMBDA { return load(rows[j] + offset(i)); });
+        } else {
+          transform_columns(columns, [&](int j, int i) TRIGA_LAMBDA {
+            const bool has_column = first + i >= 0 && first + i < job.input_width;
+            return has_column && rows[j] ? load_first(rows[j] + offset(i), count) : F32{};
           });
-          Y::input(column, columns[i]);
         }
-        std::byte* to = job.tiles.data + tile * job.tiles.tile_stride + channel * 4;
+        std::byte* to =
+            job.tiles.data + tile * job.tiles.tile_stride + channel * (stores_float16 ? 2 : 4);
         for (int j = 0; j < Y::kPoints; ++j, to += X::kPoints * stride) {
           F32 row[X::kPoints];
           F32 transformed[X::kPoints];
           each<X::kPoints, 1>([&](int i, int) TRIGA_LAMBDA { row[i] = columns[i][j]; });
           X::input(row, transformed);
-          each<X::kPoints, 1>([&](int i, int)
-                                  TRIGA_LAMBDA { store(to + i * stride, transformed[i]); });
+          if (stores_float16) {
+            each<X::kPoints, 1>([&](int i, int) TRIGA_LAMBDA {
+              store_halves(to + i * stride, transformed[i], kLanes);
+            });
+          } else {
+            each<X::kPoints, 1>([&](int i, int)
+                                    TRIGA_LAMBDA { store(to + i * stride, transformed[i]); });
+          }
         }
       }
     }

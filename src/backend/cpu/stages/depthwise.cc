@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
 #include "backend/cpu/stages/byte_depthwise.h"
-#include "backend/cpu/stages/float16_depthwise.h"
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/narrow_product.h"
 #include "backend/cpu/stages/paired_depthwise.h"
 #include "backend/cpu/stages/round_image.h"
+#include "base/half.h"
 #include "base/math.h"
 
 // Depthwise convolution in floats. The weights are packed as [tap][channel], with the channels
@@ -14,19 +15,39 @@
 namespace triga::cpu {
 namespace {
 
+/// Whether the middle of every window is inside the image.
+bool is_centred(const ir::WindowAxis& axis) {
+  const int first = axis.size / 2 * axis.dilation - axis.pad;
+  return first >= 0 && first + (axis.output - 1) * axis.stride < axis.input;
+}
+
+/// Whether one of the kernels that load each column once for several taps applies.
+bool shares_loads(const ir::WindowAxis& x) {
+  return (x.size == 3 || x.size == 5 || (x.size == 7 && x.stride == 1)) &&
+         (x.stride == 1 || (x.stride == 2 && x.dilation == 1)) && is_centred(x);
+}
+
+/// Gives the filter float16 where that is allowed, and its kernel takes the window.
+void take_float16(const Builder& builder, const ir::Op& op, const ir::Window& window,
+                  Filter& filter) {
+  const Machine& machine = builder.chain.machine;
+  if (!builder.variation.is_narrow || op.precision != Precision::kFloat16 ||
+      filter.weights->type != DataType::kFloat32 || !shares_loads(window.x) ||
+      !is_centred(window.y) || window.x.output < simd::kNarrowestDepthwise * window.x.dilation ||
+      window.input_channels % (2 * machine.kernels.lanes) != 0) {
+    return;
+  }
+  filter.narrow_kernel = machine.narrow_kernel(op.precision);
+  if (filter.narrow_kernel != nullptr) filter.precision = op.precision;
+}
+
 /// Computes in floats for every type: sums of a few 8-bit products are exact in them, and without a
 /// dot product FMA does as many products at once as widened integers would, with no shuffles.
 class DepthwiseStage : public FilterStage {
  public:
   DepthwiseStage(const Filter& filter, const ir::Window& window)
-      : FilterStage(filter), window_(window) {
+      : FilterStage(filter), window_(window), shares_loads_(shares_loads(window.x)) {
     rows = window.y;
-    const ir::WindowAxis& x = window.x;
-    const int reach = x.size / 2 * x.dilation;
-    const int last = (x.output - 1) * x.stride + (x.size - 1) * x.dilation - x.pad;
-    shares_loads_ = (x.size == 3 || x.size == 5 || (x.size == 7 && x.stride == 1)) &&
-                    (x.stride == 1 || (x.stride == 2 && x.dilation == 1)) && x.pad <= reach &&
-                    last - reach < x.input;
   }
 
   /// Takes `value` as the input, in the form that the kernel needs.
@@ -36,6 +57,10 @@ class DepthwiseStage : public FilterStage {
   /// row, so the kernel for a stride of 2 computes both outputs at once.
   void read(Builder& builder, ValueId value) {
     constexpr int kLeastWidthForPairs = 16;
+    if (has_float16_sums) {
+      input = value;
+      return builder.require_halves(*this, *filter().narrow_kernel, {});
+    }
     const Machine& machine = builder.chain.machine;
     const ir::WindowAxis& x = window_.x;
     const int channels = window_.input_channels;
@@ -47,8 +72,12 @@ class DepthwiseStage : public FilterStage {
     input = builder.require(value, wants_pairs_ ? needs : Builder::Needs{.whole_vectors = true});
   }
 
-  std::string name() const override { return "depthwise"; }
+  std::string name() const override { return filter().with_precision("depthwise"); }
   Mixing mixing() const override { return wants_pairs_ ? Mixing::kWhole : Mixing::kNone; }
+
+  int channel_granule(const Chain& chain) const override {
+    return has_float16_sums ? 2 * chain.machine.kernels.lanes : 1;
+  }
 
   double cycles_per_vector(int stride) const {
     // For each tap: in a tile, its product and its share of the loads; else a load and a test too.
@@ -66,8 +95,8 @@ class DepthwiseStage : public FilterStage {
         takes_pairs(chain)
             ? grid.pixels() / 2 * chain.machine.vectors(2 * grid.channels) * cycles_per_vector(2)
             : chain.vectors_in(output) * cycles_per_vector(window_.x.stride);
-    return {cycles + epilogue_cycles(chain),
-            1.0 * window_.y.size * window_.x.size * window_.input_channels * sizeof(float)};
+    return {cycles * element_bytes() / sizeof(float) + epilogue_cycles(chain),
+            1.0 * window_.y.size * window_.x.size * window_.input_channels * element_bytes()};
   }
 
   size_t scratch_bytes(const Chain& /*chain*/, int /*rows*/) const override {
@@ -100,6 +129,7 @@ class DepthwiseStage : public FilterStage {
         });
     prepare_epilogue(chain, weights, false);
     if (takes_pairs_) prepare_pairs();
+    if (has_float16_sums) prepare_float16(weights);
   }
 
   void run(const Frame& frame, Span rows, Span channels) const override {
@@ -111,16 +141,19 @@ class DepthwiseStage : public FilterStage {
                         .taps = shares_loads_ ? x.size : 1,
                         .stride = x.stride,
                         .pitch = frame[input].value->pitch * phases,
-                        .tap_stride = static_cast<ptrdiff_t>(padded_ * sizeof(float)),
+                        .tap_stride = static_cast<ptrdiff_t>(padded_ * element_bytes()),
                         .channels = channels,
                         .epilogue = epilogue()};
+    if (has_float16_sums) job.epilogue.bias = half_biases_->data();
+    const auto kernel =
+        has_float16_sums ? frame.kernels.depthwise_float16 : frame.kernels.depthwise;
     job.epilogue.pitch *= phases;
     job.epilogue.residual_pitch *= phases;
     for (int y = rows.begin; y < rows.end; ++y) {
       job.to = destination(frame, y);
       for (int phase = 0; phase < std::min(phases, x.output); ++phase) {
         find_rows(frame, y, phase, phases, job);
-        frame.kernels.depthwise(job);
+        kernel(job);
         job.to.data += epilogue().pitch;
         if (job.to.residual != nullptr) job.to.residual += epilogue().residual_pitch;
       }
@@ -129,6 +162,23 @@ class DepthwiseStage : public FilterStage {
   }
 
  private:
+  int element_bytes() const { return has_float16_sums ? sizeof(uint16_t) : sizeof(float); }
+
+  /// Replaces the packed floats.
+  void prepare_float16(backend::WeightCache& cache) {
+    const std::span floats(weights_->as<float>(), weights_->size() / sizeof(float));
+    half_biases_ = float16_biases(cache, std::span(real_bias(), window_.input_channels));
+    is_out_of_range = !half_biases_ || !fits_float16(floats);
+    if (is_out_of_range) return;
+    weights_ = cache.get<AlignedBuffer>(
+        {filter().weights->constant},
+        fmt::format("cpu {} {}", name(), to_string(filter().weights->shape)), [&] {
+          AlignedBuffer halves(floats.size() * sizeof(uint16_t));
+          std::ranges::transform(floats, halves.as<uint16_t>(), half_from_float);
+          return halves;
+        });
+  }
+
   /// Only once the chain is laid out is it known whether all of its pixels are dense.
   bool takes_pairs(const Chain& chain) const {
     const auto is_dense = [&](ValueId id) {
@@ -205,7 +255,7 @@ class DepthwiseStage : public FilterStage {
       if (at < 0 || at >= rows.input) continue;
       const std::byte* data = frame[input].row(at) + column * frame[input].value->pitch;
       for (int i = 0; i < x.size; i += job.taps) {
-        *row++ = {data, weights_->data() + (tap * x.size + i) * padded_ * sizeof(float),
+        *row++ = {data, weights_->data() + (tap * x.size + i) * job.tap_stride,
                   first + i * x.dilation};
       }
     }
@@ -213,8 +263,7 @@ class DepthwiseStage : public FilterStage {
   }
 
   ir::Window window_;
-  /// Whether one of the kernels that load each column once for several taps applies.
-  bool shares_loads_ = false;
+  bool shares_loads_;
   bool wants_pairs_ = false;
   bool takes_pairs_ = false;
   simd::Epilogue pair_epilogue_;
@@ -223,6 +272,7 @@ class DepthwiseStage : public FilterStage {
   std::vector<float> pair_slopes_;
   size_t padded_ = 0;
   std::shared_ptr<const AlignedBuffer> weights_;
+  Table<uint16_t> half_biases_;
 };
 
 /// Repeats each channel, which turns a depth multiplier into an ordinary depthwise convolution.
@@ -280,8 +330,7 @@ bool lower_depthwise(Builder& builder, const ir::Op& op) {
   if (suits_paired_depthwise(builder.chain.machine, *filter, *window))
     return add_paired_depthwise(builder, op, *filter, *window, *input);
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
-  if (auto in_halves = make_float16_depthwise(builder, op, *filter, *window, *input))
-    return builder.add(std::move(in_halves), op, grid);
+  take_float16(builder, op, *window, *filter);
   auto stage = std::make_unique<DepthwiseStage>(*filter, *window);
   if (auto on_bytes = ByteDepthwiseStage::make(builder, op, *filter, *window)) {
     // The epilogue, and passing floats through the cache for each input that an output adds.

@@ -56,6 +56,11 @@ bool FilterStage::takes_activation() const {
          !std::isfinite(bounds.min) && takes_bounds();
 }
 
+bool FilterStage::has_float16_after() const {
+  using enum simd::MapOp;
+  return has_float16_sums && (after == kSwish || after == kGelu || after == kGeluTanh);
+}
+
 double FilterStage::epilogue_cycles(const Chain& chain) const {
   // For each vector of results, counted from the instructions of x86.
   constexpr double kCyclesToStore = 1.5;
@@ -65,7 +70,9 @@ double FilterStage::epilogue_cycles(const Chain& chain) const {
   double cycles = filter_.is_quantized() ? kCyclesToRequantize : kCyclesToStore;
   if (other != kNoValue) cycles += kCyclesForResidual;
   if (activation != simd::Activation::kNone) cycles += kCyclesForActivation;
-  if (after != simd::MapOp::kCopy) cycles += cycles_per_vector(after);
+  if (takes_float16_residual()) cycles /= 2;
+  if (after != simd::MapOp::kCopy)
+    cycles += cycles_per_vector(after) / (has_float16_after() ? 2 : 1);
   return cycles * chain.vectors_in(output);
 }
 
@@ -122,6 +129,7 @@ void FilterStage::prepare_epilogue(const Chain& chain, backend::WeightCache& cac
   epilogue_.pitch = result.pitch;
   if (other != kNoValue) {
     epilogue_.residual_channels = chain[other].grid.channels;
+    epilogue_.has_float16_residual = chain[other].format.encoding == Encoding::kF16;
     epilogue_.residual_pitch = chain[other].pitch;
   }
 }
@@ -137,8 +145,9 @@ simd::Epilogue FilterStage::epilogue_from(int first, int count) const {
 }
 
 simd::Destination FilterStage::destination(const Frame& frame, int y, int channel) const {
+  const int element = epilogue_.has_float16_residual ? sizeof(uint16_t) : sizeof(float);
   return {frame[output].at(y, channel),
-          other != kNoValue ? frame[other].row(y) + channel * sizeof(float) : nullptr};
+          other != kNoValue ? frame[other].row(y) + channel * element : nullptr};
 }
 
 int FilterStage::run_of_rows(const Frame& frame, int y, int end) const {
@@ -153,11 +162,12 @@ void FilterStage::apply_after(const Frame& frame, Span rows, Span channels) cons
   const int width = plane.value->grid.width;
   for (int y = rows.begin, count = 0; y < rows.end; y += count) {
     count = plane.run_of_rows(y, rows.end, width);
-    run_map(frame.kernels, {.op = after,
-                            .a = plane.source(y, channels.begin),
-                            .to = {plane.at(y, channels.begin), plane.value->pitch},
-                            .pixels = count * width,
-                            .channels = channels.end - channels.begin});
+    const simd::Map job{.op = after,
+                        .a = plane.source(y, channels.begin),
+                        .to = {plane.at(y, channels.begin), plane.value->pitch},
+                        .pixels = count * width,
+                        .channels = channels.end - channels.begin};
+    has_float16_after() ? frame.kernels.activate_float16(job) : run_map(frame.kernels, job);
   }
 }
 

@@ -22,8 +22,6 @@ struct Filter {
   /// and a precision of 16 bits has its kernel.
   Precision precision = Precision::kDefault;
   const simd::NarrowKernel* narrow_kernel = nullptr;
-  /// With a narrow kernel: its input comes as float16, and is not rounded again.
-  bool reads_halves = false;
 
   /// For a depthwise convolution: whether it is a grouped CONV_2D, whose channels are outermost.
   bool is_grouped = false;
@@ -62,14 +60,19 @@ std::optional<Filter> filter_of(const ir::Graph& graph, const ir::Op& op, size_t
 /// come in the order of the members, and each is open only until a later one is taken.
 class FilterStage : public Stage {
  public:
-  explicit FilterStage(const Filter& filter) : filter_(filter) { is_costly = true; }
+  explicit FilterStage(const Filter& filter) : filter_(filter) {
+    is_costly = true;
+    has_float16_sums = filter.precision == Precision::kFloat16;
+  }
 
   bool takes_residual() const { return other == kNoValue && takes_activation(); }
   bool takes_activation() const;
   bool takes_bounds() const override { return after == simd::MapOp::kCopy; }
   bool can_write_halves() const override {
-    return filter_.numerics == Numerics::kFloat && takes_bounds();
+    return filter_.numerics == Numerics::kFloat && (takes_bounds() || has_float16_after());
   }
+
+  bool takes_float16_residual() const override { return has_float16_sums; }
 
   simd::Activation activation = simd::Activation::kNone;
   /// For Activation::kSlope: a constant with one value or one per channel; else `slope` for all.
@@ -99,6 +102,9 @@ class FilterStage : public Stage {
   void apply_after(const Frame& frame, Span rows, Span channels) const;
 
  private:
+  /// Whether `after` is computed in float16 too.
+  bool has_float16_after() const;
+
   Filter filter_;
   simd::Epilogue epilogue_;
   Table<float> real_bias_;

@@ -8,9 +8,14 @@
 namespace triga::cpu {
 
 /// Gives the filter the operator's precision, if the chain is the narrow variation and this
-/// machine has a kernel that the layer is large enough for. If it can read `input` as float16, any
-/// size is enough.
-void take_precision(Builder& builder, const ir::Op& op, Filter& filter, ValueId input = kNoValue);
+/// machine has a kernel that the layer is large enough for.
+void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int input_channels);
+
+/// Whether float16 holds the largest of these with nearly all of its digits, or they are all zero.
+bool fits_float16(std::span<const float> weights);
+
+/// Null if one is too large.
+Table<uint16_t> float16_biases(backend::WeightCache& cache, std::span<const float> biases);
 
 /// The columns of a product, rounded for a simd::NarrowKernel.
 struct NarrowWeights {
@@ -18,23 +23,23 @@ struct NarrowWeights {
   NarrowWeights(const Machine& machine, const simd::NarrowKernel& kernel, const float* packed,
                 int vectors, int length);
 
-  /// Makes a job for the floats into one for these, from vector `first` on. Its rows must become
-  /// one narrowed segment each.
+  /// Makes a job for the floats into one for these, from vector `first` on. It has one segment.
   void adapt(simd::Gemm& job, int first = 0) const;
 
   AlignedBuffer data;
   int lanes;
   int steps;
-  /// For each column; both are empty unless the kernel `is_scaled`.
+  bool is_out_of_range;
+  /// For each column; both are empty but for int16.
   std::vector<float> scales;
   std::vector<float> zeros;
 };
 
-/// The left rows of a product, as a simd::NarrowKernel takes them: side by side, with the segments
-/// of each joined.
-class NarrowInputs {
+/// The left rows of a product in int16. Each has a scale of its own, so they lie side by side, with
+/// the segments of each joined.
+class ScaledRows {
  public:
-  NarrowInputs(const simd::NarrowKernel& kernel, int segments, int depth)
+  ScaledRows(const simd::NarrowKernel& kernel, int segments, int depth)
       : kernel_(kernel), segments_(segments), depth_(depth) {}
 
   ptrdiff_t pitch() const;

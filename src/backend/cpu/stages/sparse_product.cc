@@ -71,9 +71,12 @@ class SparseStage : public FilterStage {
     constexpr int kLeastBlocks = 3;
     const Grid& grid = chain[output].grid;
     const double terms = kUsualPadding * density() * depth_ * grid.channels;
-    const double per_vector = kCyclesPerTerm * terms +
-                              kCyclesToTranspose * (depth_ + grid.channels) +
-                              kCyclesPerChunk * chunks() * grid.channels;
+    // Every product has a load of its own, during which an in-order core does nothing else.
+    constexpr double kInOrderFactor = 2.5;
+    const double per_vector =
+        (chain.machine.core.is_in_order ? kInOrderFactor : 1) *
+        (kCyclesPerTerm * terms + kCyclesToTranspose * (depth_ + grid.channels) +
+         kCyclesPerChunk * chunks() * grid.channels);
     return {grid.batch * chain.machine.vectors(grid.height * grid.width) * per_vector +
                 epilogue_cycles(chain),
             terms * sizeof(simd::SparseTerm),

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/cpu/stages/lowering.h"
+#include "backend/cpu/stages/pixel_copy.h"
 #include "backend/cpu/stages/product.h"
 #include "backend/cpu/stages/round_image.h"
 #include "base/math.h"
@@ -45,17 +46,25 @@ class SpreadStage : public Stage {
       job.to.data = image + y * row_bytes;
       job.pixels = image_.width / block_width_;
       job.channels = channels;
-      frame.kernels.map(job);
+      move(frame.kernels, job);
       job.channels = image_.width % block_width_ * image_.channels;
       if (job.channels == 0) continue;
       job.a.data += job.pixels * job.a.pitch;
       job.to.data += job.pixels * job.to.pitch;
       job.pixels = 1;
-      frame.kernels.map(job);
+      move(frame.kernels, job);
     }
   }
 
  private:
+  static void move(const simd::Kernels& kernels, const simd::Map& job) {
+    // Floats that do not fill their vectors are slow to load and to store as such.
+    const bool is_copy = !job.to.output.quantized && !job.to.output.clamps;
+    if (!is_copy || job.channels % kernels.lanes == 0) return kernels.map(job);
+    copy_pixels(job.a.data, job.a.pitch, job.to.data, job.to.pitch, job.pixels,
+                job.channels * size_of(Encoding::kF32), 0);
+  }
+
   int block_height_;
   int block_width_;
   Grid image_;

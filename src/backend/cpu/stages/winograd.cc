@@ -61,6 +61,8 @@ class WinogradStage : public FilterStage {
 
   int channel_granule(const Chain& /*chain*/) const override { return block_channels_; }
 
+  bool takes_float16_residual() const override { return false; }
+
   Cost cost(const Chain& chain) const override {
     // For each position of a tile, on a Zen 5 core: the two transforms, and what the many short
     // products cost over one long one.
@@ -75,9 +77,10 @@ class WinogradStage : public FilterStage {
         static_cast<double>(window_.batch) * tiles_in(window_.y.output) * positions();
     double transforms = kCyclesPerInputVector * chain.machine.vectors(window_.input_channels) +
                         kCyclesPerOutputVector * vectors;
-    if (const simd::NarrowKernel* const narrow = filter().narrow_kernel)
+    if (scales_rows())
       transforms +=
-          NarrowInputs(*narrow, 1, window_.input_channels).cycles(chain.machine) + vectors;
+          ScaledRows(*filter().narrow_kernel, 1, window_.input_channels).cycles(chain.machine) +
+          vectors;
     const simd::ProductKernel& product = kernel(chain.machine.kernels);
     const double steps = vectors * ceil_div(window_.input_channels, product.group);
     Cost cost{products * (kProductOverhead * product.cycles_per_step * steps + transforms) +
@@ -95,8 +98,7 @@ class WinogradStage : public FilterStage {
   }
 
   size_t scratch_bytes(const Chain& /*chain*/, int rows) const override {
-    const size_t terms =
-        filter().narrow_kernel != nullptr ? tiles_in(rows) * sizeof(simd::RowTerms) : 0;
+    const size_t terms = scales_rows() ? tiles_in(rows) * sizeof(simd::RowTerms) : 0;
     return positions() *
            (position_stride(rows, padded_depth_) + position_stride(rows, block_channels_) + terms);
   }
@@ -112,6 +114,7 @@ class WinogradStage : public FilterStage {
                              machine.vectors(window_.output_channels) * positions(),
                              window_.input_channels);
       });
+      is_out_of_range = narrow_weights_->is_out_of_range;
     } else {
       packed_ =
           weights.get<AlignedBuffer>({tensor.constant}, variant, [&] { return pack(machine); });
@@ -132,14 +135,14 @@ class WinogradStage : public FilterStage {
     const int tiles = tiles_in(height);
     auto* const terms =
         reinterpret_cast<simd::RowTerms*>(sums.data + positions() * sums.position_stride);
-    for (int position = 0; narrow_weights_ && position < positions(); ++position) {
+    for (int position = 0; scales_rows() && position < positions(); ++position) {
       std::byte* const values = inputs.data + position * inputs.position_stride;
-      filter().narrow_kernel->narrow({{values, inputs.tile_stride},
-                                      values,
-                                      inputs.tile_stride,
-                                      terms + ptrdiff_t{position} * tiles,
-                                      tiles,
-                                      window_.input_channels});
+      filter().narrow_kernel->narrow_rows({{values, inputs.tile_stride},
+                                           values,
+                                           inputs.tile_stride,
+                                           terms + ptrdiff_t{position} * tiles,
+                                           tiles,
+                                           window_.input_channels});
     }
 
     const std::byte* left = nullptr;
@@ -160,7 +163,7 @@ class WinogradStage : public FilterStage {
         const int vector = first / frame.kernels.lanes * positions() + position * vectors;
         if (narrow_weights_) {
           narrow_weights_->adapt(job, vector);
-          run.terms = terms + ptrdiff_t{position} * tiles;
+          if (scales_rows()) run.terms = terms + ptrdiff_t{position} * tiles;
         } else {
           job.weights = packed_->data() + vector * job.vector_stride;
         }
@@ -180,6 +183,7 @@ class WinogradStage : public FilterStage {
   const simd::ProductKernel& kernel(const simd::Kernels& kernels) const {
     return filter().narrow_kernel != nullptr ? filter().narrow_kernel->product : kernels.gemm_float;
   }
+  bool scales_rows() const { return filter().precision == Precision::kInt16; }
   int positions() const { return points_y_ * points_x_; }
   int tiles_in(int rows) const { return ceil_div(rows, form_.tile_height) * tiles_per_row_; }
 
@@ -224,8 +228,9 @@ class WinogradStage : public FilterStage {
 
   void transform_input(const Frame& frame, Span rows, const simd::WinogradTiles& tiles) const {
     const std::byte* lines[simd::kMaxWinogradPoints];
-    simd::WinogradInput job{lines,         frame[input].value->pitch, window_.x.input,
-                            window_.x.pad, window_.input_channels,    tiles};
+    simd::WinogradInput job{lines,           frame[input].value->pitch, window_.x.input,
+                            window_.x.pad,   window_.input_channels,    tiles,
+                            has_float16_sums};
     for (int y = rows.begin; y < rows.end; y += form_.tile_height) {
       for (int j = 0; j < points_y_; ++j) {
         const int at = y - window_.y.pad + j;
@@ -336,9 +341,10 @@ bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
       filter.numerics == Numerics::kWide) {
     return false;
   }
-  // The transforms magnify the roundings, which only int16 has the bits for.
+  // The transforms double the error or more, which bfloat16 and int8 lack the bits for.
   Filter rounded = filter;
-  if (op.precision == Precision::kInt16) take_precision(builder, op, rounded);
+  if (op.precision == Precision::kInt16 || op.precision == Precision::kFloat16)
+    take_precision(builder, op, rounded, window.input_channels);
   auto stage = std::make_unique<WinogradStage>(rounded, window, form, builder.chain.machine);
   stage->input = builder.require(input, {});
   return builder.add(std::move(stage), op,

@@ -17,6 +17,23 @@ inline constexpr int kFewQueries = 8;
 inline constexpr int kFewKeys = 128;
 inline constexpr int kKeyBlock = 96;
 
+struct NarrowKernel;
+
+/// The keys and values of an attention, rounded as the rows of a narrow product. Each block of
+/// kKeyBlock keys has a row for each key, a row for each element of the values, and the RowTerms of
+/// those rows.
+struct NarrowedKeys {
+  /// Null if the products are in floats.
+  const NarrowKernel* kernel = nullptr;
+  std::byte* data = nullptr;
+  // In bytes.
+  ptrdiff_t block_stride = 0;
+  ptrdiff_t key_pitch = 0;
+  ptrdiff_t values_offset = 0;
+  ptrdiff_t terms_offset = 0;
+};
+inline constexpr ptrdiff_t kNarrowedValuePitch = kKeyBlock * sizeof(int16_t);
+
 /// Queries that share their keys and values. See ir::Attention for what is computed.
 struct Attention {
   struct Query {
@@ -49,6 +66,8 @@ struct Attention {
   ptrdiff_t output_stride = 0;
   Matrix keys;
   Matrix values;
+  /// For `many`.
+  NarrowedKeys narrowed;
   Span span;
   float scale = 1;
   float cap = 0;
@@ -74,6 +93,8 @@ struct AttentionKernels {
   int panel;
   /// Any strides. Its scratch is `panel` floats for each of kKeyBlock keys, and for each query,
   /// rounded up to whole panels, one for each element of a key and of a value, and two more.
+  /// With narrowed keys, it also has half as many for each key of the block and for each element of
+  /// a key, rounded up, and one more beside each of those.
   bool (*many)(const Attention&);
   /// One part of the keys, whose matrices have a stride of 1 along one of their axes. Its scratch
   /// is kFewQueries times a key's elements and kFewKeys.

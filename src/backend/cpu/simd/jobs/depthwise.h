@@ -7,7 +7,7 @@ namespace triga::cpu::simd {
 
 /// An input row under a depthwise window. For the general kernel, one tap.
 struct DepthwiseRow {
-  /// Column 0, as floats. Pixels are padded to whole vectors.
+  /// Column 0, in the type of the kernel. Pixels are padded to whole vectors.
   const std::byte* data;
   /// For each tap, a value per padded channel.
   const std::byte* weights;
@@ -30,8 +30,6 @@ struct Depthwise {
   Span channels;
   Epilogue epilogue;
   Destination to;
-  /// In float16 only, where the inputs, weights and biases are such: what sums are multiplied by.
-  float gain = 1;
 };
 
 /// The least width that NEON's own loops take.

@@ -49,12 +49,9 @@ struct Gemm {
   /// Integer kernels only. If set, each sum gets RowTerms::term times its column's term, which
   /// undoes a zero point of the weights or of a row.
   const float* column_terms = nullptr;
-  /// Integer and float16 kernels with a float output only: sums are multiplied by RowTerms::scale
+  /// Integer kernels with a float output only: sums are multiplied by RowTerms::scale
   /// and Epilogue::scale, and these are added.
   const float* offsets = nullptr;
-  /// Float16 kernels only: no scale is above 2, and no offset beyond 1024. A sum is at most 128
-  /// squared, so float16 can then apply them too, and overflows only far beyond a result's clamp.
-  bool has_small_terms = false;
   /// For a kernel that `takes_remainders`: the one run is a pixel and its QuantizeRows::remainders.
   bool has_remainders = false;
   const GemmRun* runs = nullptr;
@@ -137,15 +134,28 @@ struct QuantizeRows {
   std::byte* remainders = nullptr;
 };
 
-/// Rounds rows of floats to 16 bits. A row is written in whole vectors, with zeros after its end,
-/// and may replace its floats.
+/// Rounds rows of floats to 16 bits, as the left side of a NarrowKernel. A zero completes an odd
+/// length, and in int16 zeros complete the last vector. A row may replace its floats.
 struct NarrowRows {
   Source from;
   std::byte* to = nullptr;
   ptrdiff_t pitch = 0;
-  /// For a NarrowKernel that `is_scaled`: gets what each row's values must be multiplied by.
+  /// For int16: gets what each row's values must be multiplied by.
   RowTerms* terms = nullptr;
   int rows = 0;
+  int length = 0;
+};
+
+/// Rounds vectors of columns likewise, and lays them out as that kernel's Gemm::weights.
+struct NarrowColumns {
+  const float* from = nullptr;
+  /// In floats: from one vector to the next, and from one value of its columns to their next.
+  ptrdiff_t vector_stride = 0;
+  ptrdiff_t value_stride = 0;
+  std::byte* to = nullptr;
+  /// For int16: gets what each column's values must be multiplied by.
+  float* scales = nullptr;
+  int vectors = 0;
   int length = 0;
 };
 

@@ -12,9 +12,21 @@ inline constexpr int kPixelBlock = 4;
 /// The lanes of the widest vector. Arrays with a value per channel are padded to a multiple of it.
 inline constexpr int kMaxLanes = 16;
 
-/// kF16 is only between the stages of a chain on Arm. Any float result can be stored so, but only
-/// the kernels that compute in float16 read it.
-enum class Encoding : uint8_t { kF32, kI16, kS8, kU8, kF16 };
+/// The last two are the *halves*. Only the kernels that compute in one of them read it.
+enum class Encoding : uint8_t { kF32, kI16, kS8, kU8, kF16, kBF16 };
+
+/// The halves that an Epilogue can store, on a processor that multiplies them.
+#if defined(__aarch64__)
+inline constexpr Encoding kStoredHalves = Encoding::kF16;
+#else
+inline constexpr Encoding kStoredHalves = Encoding::kBF16;
+#endif
+
+/// The bytes of one stored value. It is inlined, since sources for all instruction sets use it.
+[[gnu::always_inline]] constexpr int size_of(Encoding encoding) {
+  if (encoding == Encoding::kF32) return 4;
+  return encoding == Encoding::kS8 || encoding == Encoding::kU8 ? 1 : 2;
+}
 
 /// How values lie in memory. Kernels compute on floats, and see a quantized value as its distance
 /// from `zero`, the stored value that means 0. That distance is what kF32 holds for a quantized
@@ -44,7 +56,7 @@ enum class Activation : uint8_t { kNone, kSlope, kHardSwish };
 /// multiplied by `scale`; a float one gets its residual, then its activation.
 struct Epilogue {
   Output output;
-  /// The start of each channel's sum: int32 for an integer product, else float.
+  /// The start of each channel's sum, in the type of the kernel's sums.
   const void* bias = nullptr;
   const float* scale = nullptr;
   Activation activation = Activation::kNone;
@@ -52,6 +64,8 @@ struct Epilogue {
   const float* slope = nullptr;
   /// The residual's channels; the output's further ones get nothing.
   int residual_channels = 0;
+  /// Only a kernel that computes in float16 takes a residual in it, of whole vectors.
+  bool has_float16_residual = false;
   ptrdiff_t pitch = 0;
   ptrdiff_t residual_pitch = 0;
 };

@@ -22,6 +22,8 @@ struct WinogradInput {
   int pad = 0;
   int channels = 0;
   WinogradTiles tiles;
+  /// On Arm: each tile's values are rounded to float16, and fill the first half of their place.
+  bool stores_float16 = false;
 };
 
 struct WinogradOutput {

@@ -18,9 +18,8 @@ struct BFloat16Lanes {
 
 }  // namespace
 
-constinit const NarrowKernel kBFloat16Product = {
-    product_of<LaneLoop<BFloat16Lanes>>(
-        {.cycles_per_step = 0.53, .load_bound_penalty = 1.1, .latency_cycles = 2}),
-    narrow_to_bfloat16, false};
+constinit const NarrowKernel kBFloat16Product =
+    narrow_kernel<Encoding::kBF16>(product_of<LaneLoop<BFloat16Lanes>>(
+        {.cycles_per_step = 0.53, .load_bound_penalty = 1.1, .latency_cycles = 2}));
 
 }  // namespace triga::cpu::simd::TRIGA_SIMD::TRIGA_VARIANT

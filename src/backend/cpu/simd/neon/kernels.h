@@ -22,6 +22,7 @@ extern const ProductKernel kI8mmProduct;
 extern const NarrowKernel kFloat16Product;
 extern const NarrowKernel kInOrderFloat16Product;
 void depthwise_float16(const Depthwise& job);
+void activate_float16(const Map& job);
 void depthwise_row_pairs(const PairedDepthwise& job);
 }  // namespace TRIGA_VARIANT
 

@@ -200,7 +200,7 @@ class Panel {
         job_(job),
         results_(job, column),
         weights_(job.weights + column / kLanes * job.vector_stride),
-        bias_(static_cast<const int32_t*>(job.epilogue.bias) + column) {}
+        bias_(static_cast<const int32_t*>(job.epilogue.bias) + column / kSharing) {}
 
   /// Three heights of tile cover any pixels nearly as well as all six would, in half the code.
   TRIGA_INLINE void cover(const GemmRun& run, int first, int end) {
@@ -220,6 +220,8 @@ class Panel {
 
  private:
   using Sum = typename Loop::Sum;
+  /// The vectors of sums that share their columns. The first of them starts from the bias.
+  static constexpr int kSharing = std::is_same_v<Sum, float16x8_t> ? 2 : 1;
 
   template <int M>
   TRIGA_INLINE void tile(const GemmRun& run, int first) {
@@ -227,11 +229,15 @@ class Panel {
     // An in-order core copies a vector faster than it loads one. Any other has idle load units.
     Sum sums[kRows][V];
     each<kRows, V>([&](int m, int v) TRIGA_LAMBDA {
+      if (v % kSharing != 0) return;
       if (Loop::kIsInOrder && m > 0) {
         asm volatile("mov %0.16b, %1.16b" : "=w"(sums[m][v]) : "w"(sums[0][v]));
       } else {
-        load_vector_in_turn(sums[m][v], bias_ + v * kLanes);
+        load_vector_in_turn(sums[m][v], bias_ + v / kSharing * kLanes);
       }
+    });
+    each<kRows, V>([&](int m, int v) TRIGA_LAMBDA {
+      if (v % kSharing != 0) asm volatile("movi %d0, #0" : "=w"(sums[m][v]));
     });
     if constexpr (Loop::kRowsAtOnce == 2) exchange_halves(sums);
     const ptrdiff_t pitch = job_.pitch;
