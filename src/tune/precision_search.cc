@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "plan/placement.h"
@@ -49,7 +50,6 @@ void retain_if(plan::OfferTable& offers, const Predicate& is_kept) {
 /// A set of trades as a plan, with its answers to all samples.
 struct Attempt {
   Trades trades;
-  std::vector<ir::OpId> followers;
   std::shared_ptr<const ir::Graph> graph;
   plan::Plan plan;
   std::unique_ptr<OpenTrial> trial;
@@ -120,16 +120,20 @@ class PrecisionSearch {
                      profile::Budget(share * tuning_.budget_seconds * 1e6), show, known_, report_);
   }
 
-  /// Finds what each layer saves in each arithmetic, by timing it alone.
+  /// Finds what each layer saves in each arithmetic, by timing it alone and in its chain.
   void time_trades() {
-    // A smaller saving is within the noise of the two timings.
-    constexpr double kLeastShareSaved = 0.04;
+    std::set<std::vector<ir::OpId>> chains;
+    for (const plan::Step& step : problem_.plan.steps) {
+      if (step.offer.ops.size() > 1) chains.insert(step.offer.ops);
+    }
     std::vector<ir::Graph> graphs(std::size(kNarrowPrecisions), graph_);
     std::vector<plan::OfferTable> tables;
     for (size_t i = 0; i < graphs.size(); ++i) {
       for (ir::Op& op : graphs[i].ops) op.precision = kNarrowPrecisions[i];
       plan::OfferTable offers = offers_for(graphs[i]);
-      retain_if(offers, [](const backend::Offer& offer) { return offer.ops.size() == 1; });
+      retain_if(offers, [&](const backend::Offer& offer) {
+        return offer.ops.size() == 1 || chains.contains(offer.ops);
+      });
       const auto is_narrow = [](const plan::Candidate& candidate) {
         return candidate.offer.is_narrow;
       };
@@ -140,19 +144,41 @@ class PrecisionSearch {
             [&](double part) { progress("timing narrower kernels", 0, kDoneTiming, part); });
 
     const profile::CostModel costs(known_.profile);
-    for (const plan::OfferTable& offers : tables) {
-      const plan::Prices prices(offers, costs, options_.threads);
-      for (ir::OpId op = 0; op < graph_.ops.size(); ++op) {
-        double default_us = HUGE_VAL;
-        double narrow_us = HUGE_VAL;
-        for (int index = offers.first_at(op); index < offers.first_at(op + 1); ++index) {
-          double& us = offers.candidates()[index].offer.is_narrow ? narrow_us : default_us;
-          us = std::min(us, prices.kernel(index, options_.threads).cost.us);
-        }
-        if (narrow_us < HUGE_VAL) layers_.insert(op);
-        if (narrow_us < (1 - kLeastShareSaved) * default_us)
-          trades_.push_back({op, offers.graph().ops[op].precision, default_us - narrow_us});
+    for (const plan::OfferTable& offers : tables) add_trades(offers, costs, chains);
+  }
+
+  void add_trades(const plan::OfferTable& offers, const profile::CostModel& costs,
+                  const std::set<std::vector<ir::OpId>>& chains) {
+    // A smaller saving is within the noise of the two timings.
+    constexpr double kLeastShareSaved = 0.04;
+    const plan::Prices prices(offers, costs, options_.threads);
+    const auto timing_of = [&](const std::vector<ir::OpId>& ops) {
+      Timing timing;
+      for (int index = offers.first_at(ops.back()); index < offers.first_at(ops.back() + 1);
+           ++index) {
+        const backend::Offer& offer = offers.candidates()[index].offer;
+        double& us = offer.is_narrow ? timing.narrow_us : timing.default_us;
+        if (offer.ops == ops) us = std::min(us, prices.kernel(index, options_.threads).cost.us);
       }
+      return timing;
+    };
+    std::map<ir::OpId, Timing> timings;
+    for (ir::OpId op = 0; op < graph_.ops.size(); ++op) {
+      if (const Timing alone = timing_of({op}); std::isfinite(alone.saved_us()))
+        timings[op] = alone;
+    }
+    for (const std::vector<ir::OpId>& ops : chains) {
+      std::vector<Timing*> members;
+      for (const ir::OpId op : ops) {
+        if (timings.contains(op)) members.push_back(&timings[op]);
+      }
+      if (const double saved = timing_of(ops).saved_us(); std::isfinite(saved))
+        share_saving(members, saved);
+    }
+    for (const auto& [op, timing] : timings) {
+      layers_.insert(op);
+      if (timing.saved_us() > kLeastShareSaved * timing.default_us)
+        trades_.push_back({op, offers.graph().ops[op].precision, timing.saved_us()});
     }
   }
 
@@ -193,9 +219,7 @@ class PrecisionSearch {
     // Of the budget, for the fused kernels that this choice is the first to allow.
     constexpr double kMeasuringShare = 0.25;
     Attempt made{.trades = std::move(trades)};
-    const std::shared_ptr<ir::Graph> graph = graph_with(made.trades);
-    made.followers = extend_float16(*graph, layers_);
-    made.graph = graph;
+    made.graph = graph_with(made.trades);
     const plan::OfferTable offers = offers_for(*made.graph);
     measure({&offers, 1}, kMeasuringShare, show);
     made.plan = plan_of(offers, profile::CostModel(known_.profile), plan::Effort::kThorough);
@@ -297,11 +321,6 @@ class PrecisionSearch {
           : is_slower ? fmt::format("{} is no faster beside its neighbours", ir::name_of(allowed))
                       : fmt::format("{}", fmt::join(findings, "; "));
     }
-    for (const ir::OpId op : made.followers) {
-      if (narrowed.contains(op))
-        layers.push_back({op, Precision::kFloat16, "it may follow the layer before it in a chain"});
-    }
-    std::ranges::sort(layers, {}, &plan::Layer::op);
     return layers;
   }
 

@@ -41,21 +41,13 @@ std::vector<const Trade*> choose_trades(std::span<const Trade> trades, double al
   return chosen;
 }
 
-std::vector<ir::OpId> extend_float16(ir::Graph& graph, const std::set<ir::OpId>& layers) {
-  using enum ir::OpKind;
-  std::vector<ir::OpId> followers;
-  std::vector<bool> is_narrow(graph.tensors.size());
-  for (ir::OpId id = 0; id < graph.ops.size(); ++id) {
-    ir::Op& op = graph.ops[id];
-    if (!op.has_input(0) || op.outputs.empty()) continue;
-    const bool follows = is_narrow[op.inputs[0]] && !layers.contains(id);
-    if (follows && (op.kind == kDepthwiseConv2D || op.kind == kConv2D)) {
-      op.precision = Precision::kFloat16;
-      followers.push_back(id);
-    }
-    is_narrow[op.outputs[0]] = op.precision == Precision::kFloat16 || (follows && op.kind == kPad);
+void share_saving(std::span<Timing* const> layers, double saved_us) {
+  double total_us = 0;
+  for (const Timing* layer : layers) {
+    total_us += layer->default_us;
+    saved_us -= layer->saved_us();
   }
-  return followers;
+  for (Timing* layer : layers) layer->narrow_us -= saved_us * layer->default_us / total_us;
 }
 
 }  // namespace triga::tune

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -22,9 +22,16 @@ struct Trade {
 /// the one that saves the most for the error that it adds.
 std::vector<const Trade*> choose_trades(std::span<const Trade> trades, double allowance);
 
-/// Gives float16 to the convolutions that read a layer which has it, unless they are among
-/// `layers`, and returns those. Such a one has no narrower kernel alone, and so no trade, but may
-/// have one in a chain.
-std::vector<ir::OpId> extend_float16(ir::Graph& graph, const std::set<ir::OpId>& layers);
+/// The fastest kernel for some operators in their default arithmetic, and in a narrower one.
+struct Timing {
+  double saved_us() const { return default_us - narrow_us; }
+
+  double default_us = HUGE_VAL;
+  double narrow_us = HUGE_VAL;
+};
+
+/// Layers save more in a chain than alone, since values can pass between them narrow. This corrects
+/// their timings to add up to what the chain saves, each by its share of the time.
+void share_saving(std::span<Timing* const> layers, double saved_us);
 
 }  // namespace triga::tune

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 
 #include "tune/output_error.h"
@@ -14,19 +15,12 @@ using ::testing::DoubleEq;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-TEST(Trades, Float16ExtendsToConvolutionsWithNoKernelOfTheirOwn) {
-  using enum ir::OpKind;
-  ir::Graph graph;
-  graph.add({});
-  for (const ir::OpKind kind :
-       {kConv2D, kPad, kDepthwiseConv2D, kConv2D, kConv2D, kDepthwiseConv2D}) {
-    const ir::TensorId output = graph.add({});
-    graph.ops.push_back({.kind = kind, .inputs = {output - 1}, .outputs = {output}});
-  }
-  graph.ops[0].precision = kFloat16;
-  EXPECT_THAT(extend_float16(graph, {0, 4}), ElementsAre(2, 3));
-  EXPECT_EQ(graph.ops[2].precision, kFloat16);
-  EXPECT_EQ(graph.ops[4].precision, kDefault);
+TEST(Trades, ShareWhatAChainSavesBeyondItsLayers) {
+  Timing wide{30, 20};
+  Timing slower_alone{10, 11};
+  share_saving(std::array{&wide, &slower_alone}, 17);
+  EXPECT_DOUBLE_EQ(wide.saved_us(), 16);
+  EXPECT_DOUBLE_EQ(slower_alone.saved_us(), 1);
 }
 
 TEST(Trades, SpendTheErrorWhereItSavesMost) {
