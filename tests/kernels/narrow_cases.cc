@@ -7,7 +7,7 @@
 namespace triga::testing {
 namespace {
 
-/// At and above the least that is narrowed: odd, and in whole and partial vectors.
+/// About the least that is narrowed, and more: odd, and in whole and partial vectors.
 int some_channels(Net& net) { return net.one_of({24, 25, 32, 40, 47, 48, 72}); }
 
 /// One that a product applies in its own arithmetic, or none.

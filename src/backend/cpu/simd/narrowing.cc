@@ -39,10 +39,10 @@ template <Encoding E>
 TRIGA_INLINE U32 round_pairs(F32 first, F32 second, F32 factor) {
 #if defined(__AVX512F__)
   if constexpr (E == Encoding::kBF16) {
-    __m512i both;
-    asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first), "v"(second));
-    const I32 order = lane_indices() | (lane_indices() + kLanes) << 16;
-    return bit_cast<U32>(_mm512_permutexvar_epi16(bit_cast<__m512i>(order), both));
+    const auto words = [](F32 x) TRIGA_LAMBDA { return _mm512_castsi256_si512(to_bfloat16(x)); };
+    const I32 order = lane_indices() | (lane_indices() + 2 * kLanes) << 16;
+    return bit_cast<U32>(
+        _mm512_permutex2var_epi16(words(first), bit_cast<__m512i>(order), words(second)));
   }
 #endif
   return (round_lanes<E>(first, factor) & 0xffff) | round_lanes<E>(second, factor) << 16;
@@ -63,29 +63,6 @@ __attribute__((noinline)) float bounding_scale_of_row(const std::byte* row, int 
                         count);
 }
 
-/// The sum of each vector's lanes. Spare elements repeat the last.
-template <int M>
-TRIGA_INLINE Quad sums_of(const F32 (&x)[M]) {
-  const auto at = [&](int m) TRIGA_LAMBDA { return x[smaller(m, M - 1)]; };
-  const auto halve = [](F32 a, F32 b) TRIGA_LAMBDA {
-#if defined(__AVX512F__)
-    return F32(_mm512_shuffle_ps(a, b, 0b10001000)) + F32(_mm512_shuffle_ps(a, b, 0b11011101));
-#elif defined(__AVX2__)
-    return F32(_mm256_shuffle_ps(a, b, 0b10001000)) + F32(_mm256_shuffle_ps(a, b, 0b11011101));
-#else
-    return alternate_lanes<0>(a, b) + alternate_lanes<1>(a, b);
-#endif
-  };
-  // Each four lanes now have a part of every sum.
-  const F32 parts = halve(halve(at(0), at(1)), halve(at(2), at(3)));
-  Quad sums{};
-  each<kLanes / 4, 1>([&](int i, int) TRIGA_LAMBDA {
-    const Quad part{parts[4 * i], parts[4 * i + 1], parts[4 * i + 2], parts[4 * i + 3]};
-    sums = i == 0 ? part : sums + part;
-  });
-  return sums;
-}
-
 /// A row with a NaN or an infinity gets such a scale, which then reaches all of its results.
 template <int M>
 TRIGA_INLINE Quad scales_of_rows(const std::byte* rows, ptrdiff_t pitch, int count) {
@@ -96,10 +73,8 @@ TRIGA_INLINE Quad scales_of_rows(const std::byte* rows, ptrdiff_t pitch, int cou
       squares[m] = fma(x, x, squares[m]);
     });
   });
-  const Quad sums = sums_of(squares);
-  Quad scales;
-  each<kNarrowedAtOnce, 1>([&](int m, int) TRIGA_LAMBDA { scales[m] = __builtin_sqrtf(sums[m]); });
-  scales *= 1 / kInt16Length;
+  const Quad sums = reduce_each(squares, [](auto a, auto b) TRIGA_LAMBDA { return a + b; });
+  Quad scales = sqrt_of_quad(sums) * (1 / kInt16Length);
   const auto is_extreme = (sums < kLeastSquares) | (sums == kInfinity);
   if (__builtin_expect(bit_cast<__int128_t>(is_extreme) == 0, 1)) return scales;
   for (int m = 0; m < M; ++m) {

@@ -7,16 +7,22 @@ namespace {
 /// Stretches of floats that are scanned together, to hide the latency of reducing each one.
 constexpr int kStretches = 4;
 
-/// What is known of some floats. Their range always includes 0.
+/// What is known of some floats, for each stretch. A range always includes 0.
 struct RowStats {
-  float low;
-  float high;
-  float squares;
+  Quad low;
+  Quad high;
+  Quad squares;
+};
+
+/// A Rounding for each stretch.
+struct Roundings {
+  Quad scale;
+  Quad inverse;
+  Quad zero;
 };
 
 template <int M>
-TRIGA_INLINE void gather_stats(RowStats (&stats)[M], const std::byte* floats, ptrdiff_t pitch,
-                               int count) {
+TRIGA_INLINE RowStats gather_stats(const std::byte* floats, ptrdiff_t pitch, int count) {
   F32 low[M] = {};
   F32 high[M] = {};
   F32 squares[M] = {};
@@ -28,35 +34,37 @@ TRIGA_INLINE void gather_stats(RowStats (&stats)[M], const std::byte* floats, pt
       squares[m] = fma(x, x, squares[m]);
     });
   });
-  each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    stats[m] = {reduce_lanes(low[m], [](F32 a, F32 b) TRIGA_LAMBDA { return min(a, b); }),
-                reduce_lanes(high[m], [](F32 a, F32 b) TRIGA_LAMBDA { return max(a, b); }),
-                reduce_lanes(squares[m], [](F32 a, F32 b) TRIGA_LAMBDA { return a + b; })};
-  });
+  return {reduce_each(low, [](auto a, auto b) TRIGA_LAMBDA { return a < b ? a : b; }),
+          reduce_each(high, [](auto a, auto b) TRIGA_LAMBDA { return a > b ? a : b; }),
+          reduce_each(squares, [](auto a, auto b) TRIGA_LAMBDA { return a + b; })};
 }
 
-/// Spreads the range over int8, with a zero point.
-TRIGA_INLINE Rounding rounding_to_bytes(const RowStats& found) {
-  const double scale = (double{found.high} - found.low) / 255;
-  if (scale < __FLT_MIN__) return {1, 1, 0};
-  const float zero = (static_cast<float>(-128 - found.low / scale) + kRounder) - kRounder;
-  return {static_cast<float>(scale), static_cast<float>(1 / scale), zero};
+/// Spreads each range over int8, with a zero point.
+TRIGA_INLINE Roundings rounding_to_bytes(const RowStats& found) {
+  using Doubles = double __attribute__((vector_size(32)));
+  const Doubles low = __builtin_convertvector(found.low, Doubles);
+  const Doubles step = (__builtin_convertvector(found.high, Doubles) - low) / 255;
+  const Quad scale = __builtin_convertvector(step, Quad);
+  const Quad zero = (__builtin_convertvector(-128 - low / step, Quad) + kRounder) - kRounder;
+  const auto is_empty = scale < __FLT_MIN__;
+  return {is_empty ? 1 : scale, is_empty ? 1 : __builtin_convertvector(1 / step, Quad),
+          is_empty ? 0 : zero};
 }
 
 /// int16 needs no zero point, and has room for a finer step. A few large values, which the rows of
 /// transformers are known for, then no longer make all the others coarse.
-TRIGA_INLINE Rounding rounding_to_words(const RowStats& found, int count) {
+TRIGA_INLINE Roundings rounding_to_words(const RowStats& found, int count) {
   // The steps in the root mean square. Four in a million normally distributed values then fall
   // outside a byte, and two in a thousand pairs of them add up to more than a byte holds, which
   // is what gemm_outliers pays for.
   constexpr float kStepsInRms = 28;
   // Keeps the values within int16 even where the squares have underflowed.
   constexpr float kMostRefinement = 64;
-  const float coarse = rounding_to_bytes(found).scale;
-  const float fine = __builtin_sqrtf(found.squares / static_cast<float>(count)) / kStepsInRms;
-  const bool refines = fine < coarse && fine >= __FLT_MIN__ && fine * kMostRefinement > coarse;
-  const float scale = refines ? fine : coarse;
-  return {scale, 1 / scale, 0};
+  const Quad coarse = rounding_to_bytes(found).scale;
+  const Quad fine = sqrt_of_quad(found.squares / static_cast<float>(count)) / kStepsInRms;
+  const auto refines = (fine < coarse) & (fine >= __FLT_MIN__) & (fine * kMostRefinement > coarse);
+  const Quad scale = refines ? fine : coarse;
+  return {scale, 1 / scale, Quad{}};
 }
 
 template <Encoding E, int M>
@@ -68,16 +76,15 @@ void round_rows(const QuantizeRows& job, int first) {
   const int channels = job.channels;
   constexpr float kShift = E == Encoding::kU8 ? 128 : 0;
 
-  RowStats stats[M];
-  gather_stats(stats, from, from_pitch, channels);
+  const RowStats stats = gather_stats<M>(from, from_pitch, channels);
+  const Roundings rounding =
+      E == Encoding::kI16 ? rounding_to_words(stats, channels) : rounding_to_bytes(stats);
   F32 inverses[M];
   F32 origins[M];
   each<M, 1>([&](int m, int) TRIGA_LAMBDA {
-    const Rounding rounding =
-        E == Encoding::kI16 ? rounding_to_words(stats[m], channels) : rounding_to_bytes(stats[m]);
-    job.terms[first + m] = {rounding.zero + kShift, rounding.scale};
-    inverses[m] = splat(rounding.inverse);
-    origins[m] = splat(kRounder + kShift + rounding.zero);
+    job.terms[first + m] = {rounding.zero[m] + kShift, rounding.scale[m]};
+    inverses[m] = splat(rounding.inverse[m]);
+    origins[m] = splat(kRounder + kShift + rounding.zero[m]);
   });
   int channel = 0;
   if (E != Encoding::kI16 && job.remainders == nullptr) {
@@ -123,16 +130,18 @@ void round_all_rows(const QuantizeRows& job) {
 
 Rounding choose_rounding(const std::byte* floats, int count, bool asymmetric) {
   const int stretch = count / (kStretches * kLanes) * kLanes;
-  RowStats stretches[kStretches];
-  RowStats all[1];
-  gather_stats(stretches, floats, stretch * sizeof(float), stretch);
-  gather_stats(all, floats + kStretches * stretch * sizeof(float), 0, count - kStretches * stretch);
-  for (const RowStats& part : stretches) {
-    if (part.low < all->low) all->low = part.low;
-    if (part.high > all->high) all->high = part.high;
+  const RowStats stretches = gather_stats<kStretches>(floats, stretch * sizeof(float), stretch);
+  RowStats all = gather_stats<1>(floats + kStretches * stretch * sizeof(float), 0,
+                                 count - kStretches * stretch);
+  for (int part = 0; part < kStretches; ++part) {
+    if (stretches.low[part] < all.low[0]) all.low[0] = stretches.low[part];
+    if (stretches.high[part] > all.high[0]) all.high[0] = stretches.high[part];
   }
-  if (asymmetric) return rounding_to_bytes(*all);
-  const double scale = double{all->high > -all->low ? all->high : -all->low} / 127;
+  if (asymmetric) {
+    const Roundings rounding = rounding_to_bytes(all);
+    return {rounding.scale[0], rounding.inverse[0], rounding.zero[0]};
+  }
+  const double scale = double{all.high[0] > -all.low[0] ? all.high[0] : -all.low[0]} / 127;
   if (scale < __FLT_MIN__) return {1, 1, 0};
   return {static_cast<float>(scale), static_cast<float>(1 / scale), 0};
 }

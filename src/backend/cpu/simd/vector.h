@@ -68,6 +68,13 @@ TRIGA_INLINE void store_first(void* to, F32 value, int count) {
   _mm512_mask_storeu_ps(to, first_lanes(count), value);
 }
 
+/// The compiler is not told of this extension, and must not move it to where it may be missing.
+TRIGA_INLINE __m256i to_bfloat16(F32 x) {
+  __m256i halves;
+  asm volatile("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(x));
+  return halves;
+}
+
 template <Encoding E>
 TRIGA_INLINE I32 load_integers(const void* from, int count) {
   const __mmask16 mask = first_lanes(count);
@@ -247,10 +254,7 @@ TRIGA_INLINE void store_halves([[maybe_unused]] void* to, [[maybe_unused]] F32 x
 #if defined(__aarch64__)
   store_part(to, vcvt_f16_f32(x), count);
 #elif defined(__AVX512F__)
-  // The compiler is not told of this extension, and must not move it to where it may be missing.
-  __m256i halves;
-  asm volatile("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(x));
-  _mm256_mask_storeu_epi16(to, first_lanes(count), halves);
+  _mm256_mask_storeu_epi16(to, first_lanes(count), to_bfloat16(x));
 #endif
 }
 
@@ -379,6 +383,43 @@ TRIGA_INLINE float reduce_lanes(F32 x, const Combine& combine) {
 #else
   x = combine(x, F32{x[2], x[3], x[0], x[1]});
   return combine(x, F32{x[1], x[0], x[3], x[2]})[0];
+#endif
+}
+
+/// Reduces the lanes of up to four vectors at once, by a `combine` that takes a Quad too. Spare
+/// elements repeat the last.
+template <int M, typename Combine>
+TRIGA_INLINE Quad reduce_each(const F32 (&x)[M], const Combine& combine) {
+  const auto at = [&](int m) TRIGA_LAMBDA { return x[smaller(m, M - 1)]; };
+  const auto halve = [&](F32 a, F32 b) TRIGA_LAMBDA {
+#if defined(__AVX512F__)
+    return combine(F32(_mm512_shuffle_ps(a, b, 0b10001000)),
+                   F32(_mm512_shuffle_ps(a, b, 0b11011101)));
+#elif defined(__AVX2__)
+    return combine(F32(_mm256_shuffle_ps(a, b, 0b10001000)),
+                   F32(_mm256_shuffle_ps(a, b, 0b11011101)));
+#else
+    return combine(alternate_lanes<0>(a, b), alternate_lanes<1>(a, b));
+#endif
+  };
+  // Each four lanes now have a part of every result.
+  const F32 parts = halve(halve(at(0), at(1)), halve(at(2), at(3)));
+#if defined(__AVX512F__)
+  return combine(
+      combine(Quad(_mm512_extractf32x4_ps(parts, 0)), Quad(_mm512_extractf32x4_ps(parts, 1))),
+      combine(Quad(_mm512_extractf32x4_ps(parts, 2)), Quad(_mm512_extractf32x4_ps(parts, 3))));
+#elif defined(__AVX2__)
+  return combine(Quad(_mm256_castps256_ps128(parts)), Quad(_mm256_extractf128_ps(parts, 1)));
+#else
+  return parts;
+#endif
+}
+
+TRIGA_INLINE Quad sqrt_of_quad(Quad x) {
+#if defined(__AVX2__)
+  return _mm_sqrt_ps(x);
+#else
+  return sqrt(x);
 #endif
 }
 

@@ -41,7 +41,7 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
   }
 
   if (!is_depthwise && window->groups == 1)
-    take_precision(builder, op, *filter, window->input_channels);
+    take_precision(builder, op, *filter, window->y.size * window->x.size, window->input_channels);
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
   if (builder.variation.is_sparse && is_sparse_layer(builder.graph, op)) {
     return operand->is_plain() &&

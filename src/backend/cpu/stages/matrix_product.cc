@@ -96,7 +96,7 @@ bool add_constant_product(Builder& builder, const ir::Op& op, const ir::MatrixPr
   if (!input) return false;
   if (auto stage = make_block_product(builder, *filter, *input, !product.transpose_right))
     return builder.add(std::move(stage), op, *grid);
-  take_precision(builder, op, *filter, product.depth);
+  take_precision(builder, op, *filter, 1, product.depth);
   std::unique_ptr<ProductStage> stage = make_product(*filter, window);
   stage->has_interleaved_weights = !product.transpose_right;
   if (filter->numerics == Numerics::kHybrid) stage->rounding = ProductStage::Rounding::kEachPixel;

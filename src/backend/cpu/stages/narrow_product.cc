@@ -16,30 +16,50 @@ constexpr float kLargestFloat16 = 65504;
 
 ptrdiff_t narrow_pitch(int length) { return round_up(length, simd::kMaxLanes) * sizeof(int16_t); }
 
+/// What ScaledRows takes for one row, as counted from the instructions of x86.
+double scaling_cycles(const Machine& machine, int segments, int depth) {
+  constexpr double kCyclesToRound = 2.5;
+  constexpr double kCyclesToJoin = 1.5;
+  constexpr double kCyclesForScale = 6;
+  return machine.vectors(segments * depth) * (kCyclesToRound + (segments > 1 ? kCyclesToJoin : 0)) +
+         kCyclesForScale;
+}
+
+/// Whether integers save a layer more than scaling its rows and its sums costs, on a processor that
+/// has a dot product for them. Times decide the rest, so all processors get the same offers.
+bool repays_scaling(const Machine& machine, Precision precision, int columns, int taps, int depth) {
+  constexpr double kCyclesPerFloatStep = 0.5;
+  constexpr double kCyclesToRescale = 1.5;
+  const double share_saved = precision == Precision::kInt8 ? 0.75 : 0.5;
+  return static_cast<double>(columns) / machine.kernels.lanes *
+             (share_saved * kCyclesPerFloatStep * taps * depth - kCyclesToRescale) >
+         scaling_cycles(machine, taps, depth);
+}
+
+/// Halves cost nothing to read, so they only need to fill their lanes.
+bool suits_halves(const Machine& machine, Encoding encoding, int columns, int taps, int depth) {
+  // A shorter sum is mostly its start and its end.
+  constexpr int kLeastTerms = 8;
+  const int lanes = machine.kernels.lanes;
+  return (encoding == Encoding::kF16 ? columns % (2 * lanes) == 0 : columns >= lanes) &&
+         depth > 1 && taps * depth >= kLeastTerms;
+}
+
 }  // namespace
 
-void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int input_channels) {
+void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int taps, int depth) {
   // Beyond this, a sum of 8-bit products could leave an int32.
   constexpr int64_t kMostLength = 1 << 16;
-  // With fewer columns or terms, finding each row's scale costs more than the product saves.
-  constexpr int kLeastScaled = 24;
-  // Halves come in pairs of channels, so one channel alone would save nothing.
-  constexpr int kLeastHalfChannels = 2;
-  constexpr int kLeastHalfTerms = 8;
-  const int64_t length = filter.weights->shape.elements() / filter.channels;
   if (!builder.variation.is_narrow || filter.weights->type != DataType::kFloat32 ||
-      length > kMostLength) {
+      int64_t{taps} * depth > kMostLength) {
     return;
   }
   const Machine& machine = builder.chain.machine;
-  const int lanes = machine.kernels.lanes;
   const simd::NarrowKernel* const kernel = machine.narrow_kernel(op.precision);
   if (kernel == nullptr && op.precision != Precision::kInt8) return;
-  if (kernel == nullptr || kernel->encoding == Encoding::kI16) {
-    if (filter.channels < kLeastScaled || length < kLeastScaled) return;
-  } else if (filter.channels < lanes || length < kLeastHalfTerms ||
-             input_channels < kLeastHalfChannels ||
-             (kernel->encoding == Encoding::kF16 && filter.channels % (2 * lanes) != 0)) {
+  const bool is_scaled = kernel == nullptr || kernel->encoding == Encoding::kI16;
+  if (is_scaled ? !repays_scaling(machine, op.precision, filter.channels, taps, depth)
+                : !suits_halves(machine, kernel->encoding, filter.channels, taps, depth)) {
     return;
   }
   if (kernel == nullptr) filter.numerics = Numerics::kHybrid;
@@ -98,13 +118,7 @@ size_t ScaledRows::joined_bytes() const {
 size_t ScaledRows::scratch_bytes(size_t pixels) const { return joined_bytes() + pixels * pitch(); }
 
 double ScaledRows::cycles(const Machine& machine) const {
-  // Counted from the instructions of x86.
-  constexpr double kCyclesToRound = 2.5;
-  constexpr double kCyclesToJoin = 1.5;
-  constexpr double kCyclesForScale = 8;
-  return machine.vectors(segments_ * depth_) *
-             (kCyclesToRound + (segments_ > 1 ? kCyclesToJoin : 0)) +
-         kCyclesForScale;
+  return scaling_cycles(machine, segments_, depth_);
 }
 
 void ScaledRows::make(std::span<const simd::GemmRun> runs, ptrdiff_t from_pitch,

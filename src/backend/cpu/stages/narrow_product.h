@@ -8,8 +8,9 @@
 namespace triga::cpu {
 
 /// Gives the filter the operator's precision, if the chain is the narrow variation and this
-/// machine has a kernel that the layer is large enough for.
-void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int input_channels);
+/// machine has a kernel that the layer is large enough for. Each sum takes `depth` input channels
+/// from each of `taps` pixels.
+void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int taps, int depth);
 
 /// Whether float16 holds the largest of these with nearly all of its digits, or they are all zero.
 bool fits_float16(std::span<const float> weights);

@@ -344,7 +344,7 @@ bool add_winograd(Builder& builder, const ir::Op& op, const Filter& filter,
   // The transforms double the error or more, which bfloat16 and int8 lack the bits for.
   Filter rounded = filter;
   if (op.precision == Precision::kInt16 || op.precision == Precision::kFloat16)
-    take_precision(builder, op, rounded, window.input_channels);
+    take_precision(builder, op, rounded, 1, window.input_channels);
   auto stage = std::make_unique<WinogradStage>(rounded, window, form, builder.chain.machine);
   stage->input = builder.require(input, {});
   return builder.add(std::move(stage), op,
