@@ -145,6 +145,11 @@ void Builder::require_halves(Stage& reader, const simd::NarrowKernel& kernel, Ne
   half_reads_.push_back({&reader, &kernel, needs});
 }
 
+bool Builder::takes_residual_in(const Stage& stage, Encoding encoding) const {
+  return encoding == Encoding::kF16 && stage.takes_float16_residual() &&
+         chain[stage.other].grid.channels % (2 * chain.machine.kernels.lanes) == 0;
+}
+
 bool Builder::can_hold_halves(ValueId value, Encoding encoding) const {
   const Value& ring = chain[value];
   if (ring.has_fixed_format) return ring.format.encoding == encoding;
@@ -152,11 +157,9 @@ bool Builder::can_hold_halves(ValueId value, Encoding encoding) const {
       ring.grid.channels % 2 != 0) {
     return false;
   }
-  const bool has_whole_vectors = ring.grid.channels % (2 * chain.machine.kernels.lanes) == 0;
   return std::ranges::all_of(chain.stages, [&](const std::unique_ptr<Stage>& stage) {
     if (stage->output == value) return stage->can_write_halves();
-    if (stage->other == value && !(has_whole_vectors && stage->takes_float16_residual()))
-      return false;
+    if (stage->other == value && !takes_residual_in(*stage, encoding)) return false;
     if (stage->input != value) return stage->other == value || !stage->reads(value);
     return std::ranges::any_of(half_reads_, [&](const HalfRead& read) {
       return read.reader == stage.get() && read.needs.encoding == encoding;
@@ -165,15 +168,21 @@ bool Builder::can_hold_halves(ValueId value, Encoding encoding) const {
 }
 
 void Builder::provide_halves(const HalfRead& read) {
-  ValueId& input = read.reader->input;
-  if (!can_hold_halves(input, read.needs.encoding)) {
-    Value halves = chain[input];
-    halves.grid.channels = round_up(halves.grid.channels, 2);
-    input = add_inner(std::make_unique<NarrowingStage>(*read.kernel, input), halves);
-    const auto reader = std::ranges::find(chain.stages, read.reader, &std::unique_ptr<Stage>::get);
-    std::rotate(reader, chain.stages.end() - 1, chain.stages.end());
+  const Encoding encoding = read.needs.encoding;
+  const ValueId given = read.reader->input;
+  if (!can_hold_halves(given, encoding)) {
+    Value like = chain[given];
+    like.grid.channels = round_up(like.grid.channels, 2);
+    const ValueId halves = add_inner(std::make_unique<NarrowingStage>(*read.kernel, given), like);
+    auto stage = std::ranges::find(chain.stages, read.reader, &std::unique_ptr<Stage>::get);
+    stage = std::rotate(stage, chain.stages.end() - 1, chain.stages.end());
+    read.reader->input = halves;
+    for (; stage != chain.stages.end(); ++stage) {
+      if ((*stage)->other == given && takes_residual_in(**stage, encoding))
+        (*stage)->other = halves;
+    }
   }
-  require(input, read.needs);
+  require(read.reader->input, read.needs);
 }
 
 int Builder::reads_of(ir::TensorId tensor) const {

@@ -119,6 +119,7 @@ class Builder {
     Needs needs;
   };
 
+  bool takes_residual_in(const Stage& stage, Encoding encoding) const;
   /// Whether the stage that makes a value can store it as halves, and all its readers take those.
   bool can_hold_halves(ValueId value, Encoding encoding) const;
   void provide_halves(const HalfRead& read);
