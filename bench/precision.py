@@ -4,8 +4,8 @@
     precision.py --images FOLDER [--plot FILE.svg] MODEL...
 
 An image input gets random crops of the folder's pictures, in [-1, 1]. Any other gets shuffles of
-the example that make_torch_zoo.py saved. The error is pooled over 16 inputs that the tuner has not
-seen, and the gain is over the untuned plan, by turns.
+the example that make_torch_zoo.py saved, or else normal noise. The error is pooled over 16 inputs
+that the tuner has not seen, and the gain is over the untuned plan, by turns.
 """
 
 import argparse
@@ -42,6 +42,8 @@ def crop(picture: Image.Image, shape: tuple[int, ...], random: np.random.Generat
     left, top = random.uniform(0, 1 - share, 2) * picture.size
     box = (left, top, left + share * picture.width, top + share * picture.height)
     pixels = np.asarray(picture.resize((width, height), box=box), np.float32) / 127.5 - 1
+    # Any further channels, such as the mask of the frame before, are empty.
+    pixels = np.pad(pixels, [(0, 0), (0, 0), (0, shape[1 if channels_first else 3] - 3)])
     return np.ascontiguousarray(pixels.transpose(2, 0, 1) if channels_first else pixels)[None]
 
 
@@ -51,7 +53,11 @@ def make_samples(model: Path, pictures: list[Image.Image]) -> list[list[Array]]:
     if len(ports[0].shape) == 4:
         shape = tuple(ports[0].shape)
         return [[crop(pictures[i % len(pictures)], shape, random)] for i in range(2 * SAMPLES)]
-    example = list(np.load(model.with_name(model.stem.removesuffix("_f32") + ".npz")).values())
+    saved = model.with_name(model.stem.removesuffix("_f32") + ".npz")
+    if not saved.exists():
+        shapes = [tuple(port.shape) for port in ports]
+        return [[random.standard_normal(s, np.float32) for s in shapes] for _ in range(2 * SAMPLES)]
+    example = list(np.load(saved).values())
     orders = [random.permutation(example[0].shape[-1]) for _ in range(2 * SAMPLES)]
     pairs = list(zip(example, ports, strict=True))
     return [[array[..., order].astype(port.dtype) for array, port in pairs] for order in orders]

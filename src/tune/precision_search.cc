@@ -246,6 +246,7 @@ class PrecisionSearch {
     double allowance = aim * aim;
     Attempt best;
     Trades last;
+    double last_error = 0;
     for (int round = 0; round < kMostRounds; ++round) {
       Trades trades = choose_trades(trades_, allowance);
       if (saved_us(trades) <= saved_us(best.trades)) break;
@@ -259,11 +260,18 @@ class PrecisionSearch {
       });
       const double error = worst(errors_on(made, 0, chosen_on_));
       const double held_out = worst(errors_on(made, chosen_on_, expected_.size()));
-      const bool passes = std::max(error, held_out) <= problem_.max_error;
+      last_error = std::max(error, held_out);
+      const bool passes = last_error <= problem_.max_error;
       if (passes) best = std::move(made);
       if (passes && error >= aim) break;
-      const double ratio = aim / (passes ? error : std::max(error, held_out));
+      const double ratio = aim / (passes ? error : last_error);
       allowance *= std::clamp(ratio * ratio, kLeastFactor, kMostFactor);
+    }
+    if (best.trades.empty() && !last.empty()) {
+      report_.warnings.push_back(
+          fmt::format("no layer was narrowed: together they move an output by {:.3g}%, far more "
+                      "than each one's error foretold",
+                      100 * last_error));
     }
     return best;
   }
