@@ -87,6 +87,12 @@ void add_cases(Cases& cases, Precision precision) {
                   : net.op(OpKind::kPad, {x, net.integers({4, 2}, {0, 0, 0, 0, 0, 0, 0, more})});
     any_epilogue(net, net.binary(OpKind::kAdd, y, shortcut));
   });
+  add("beside a sparse layer", 1, [](Net& net) {
+    const Id x = net.conv(net.input({1, 5, 6, 32}), {.channels = 32});
+    const Id filtered = net.depthwise(x, {.size = 3});
+    net.store_weights_as({.type = DataType::kFloat32, .density = 0.2F});
+    net.binary(OpKind::kAdd, net.conv(filtered, {.channels = 32}), x);
+  });
   add("scaled input", std::min(chains, 3), [](Net& net) {
     const int channels = net.one_of({10, 16, 64});
     const Id x = net.input({1, 3, 5, channels});

@@ -40,14 +40,14 @@ bool lower_convolution(Builder& builder, const ir::Op& op) {
                                 builder, op, *filter, *window, operand->value);
   }
 
-  if (!is_depthwise && window->groups == 1)
-    take_precision(builder, op, *filter, window->y.size * window->x.size, window->input_channels);
   const Grid grid{window->batch, window->y.output, window->x.output, window->output_channels};
   if (builder.variation.is_sparse && is_sparse_layer(builder.graph, op)) {
     return operand->is_plain() &&
            builder.add(make_sparse_product(builder, *filter, operand->value), op, grid);
   }
 
+  if (!is_depthwise && window->groups == 1)
+    take_precision(builder, op, *filter, window->y.size * window->x.size, window->input_channels);
   std::unique_ptr<ProductStage> stage = make_product(*filter, *window);
   stage->has_interleaved_weights = is_depthwise;
   std::optional<ValueId> input = operand->value;
