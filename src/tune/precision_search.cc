@@ -239,6 +239,8 @@ class PrecisionSearch {
     constexpr int kMostRounds = 6;
     // Of the error that is allowed. The rest is for inputs that are harder than the samples.
     constexpr double kAim = 0.85;
+    // Likewise, the most that may be feared for such inputs.
+    constexpr double kMostOnOtherInputs = 1.5;
     // Bounds on one correction of the allowance.
     constexpr double kLeastFactor = 0.05;
     constexpr double kMostFactor = 4;
@@ -246,7 +248,6 @@ class PrecisionSearch {
     double allowance = aim * aim;
     Attempt best;
     Trades last;
-    double last_error = 0;
     for (int round = 0; round < kMostRounds; ++round) {
       Trades trades = choose_trades(trades_, allowance);
       if (saved_us(trades) <= saved_us(best.trades)) break;
@@ -260,18 +261,18 @@ class PrecisionSearch {
       });
       const double error = worst(errors_on(made, 0, chosen_on_));
       const double held_out = worst(errors_on(made, chosen_on_, expected_.size()));
-      last_error = std::max(error, held_out);
-      const bool passes = last_error <= problem_.max_error;
+      const double feared = worst(extrapolated_errors(graph_, made.answers, expected_));
+      const double largest = std::max({error, held_out, feared / kMostOnOtherInputs});
+      const bool passes = largest <= problem_.max_error;
       if (passes) best = std::move(made);
       if (passes && error >= aim) break;
-      const double ratio = aim / (passes ? error : last_error);
+      const double ratio = aim / (passes ? error : largest);
       allowance *= std::clamp(ratio * ratio, kLeastFactor, kMostFactor);
     }
     if (best.trades.empty() && !last.empty()) {
-      report_.warnings.push_back(
-          fmt::format("no layer was narrowed: together they move an output by {:.3g}%, far more "
-                      "than each one's error foretold",
-                      100 * last_error));
+      report_.warnings.emplace_back(
+          "no layer was narrowed: each choice moved an output too far, or too unevenly over the "
+          "samples to vouch for other inputs");
     }
     return best;
   }
@@ -281,6 +282,8 @@ class PrecisionSearch {
     constexpr double kRacingShare = 0.2;
     // One round of a slow model would be mostly noise.
     constexpr double kLeastRuns = 6;
+    // Less may be noise too, and is not worth any error.
+    constexpr double kLeastNarrowGain = 1.02;
     Trial* const trials[] = {default_trial_.get(), made.trial.get()};
     const RaceResult result =
         race(trials,
@@ -288,7 +291,7 @@ class PrecisionSearch {
                  std::max(kRacingShare * tuning_.budget_seconds * 1e6, kLeastRuns * run_us_)),
              [&](double part) { progress("racing", kDoneFitting, 1, part); });
     const double gain = result.times_us[0] / result.times_us[1];
-    const bool wins = result.winner == 1;
+    const bool wins = result.winner == 1 && gain >= kLeastNarrowGain;
     // The machine's speed may have changed since the others raced.
     double default_us = result.times_us[0];
     for (TuneReport::Contender& contender : report_.contenders) {

@@ -52,5 +52,23 @@ TEST(OutputErrors, ArePooledOverTheSamples) {
   EXPECT_THAT(squared_errors(graph, broken, expected), ElementsAre(HUGE_VAL));
 }
 
+TEST(OutputErrors, AreFearedToGrowWhereOneSampleHasThemAll) {
+  ir::Graph graph;
+  graph.outputs = {graph.add({.shape = {1}})};
+  const auto answers = [](std::initializer_list<float> values) {
+    std::vector<Tensors> all;
+    for (const float& value : values) all.push_back({Bytes::copy_of(&value, sizeof value)});
+    return all;
+  };
+  const std::vector<Tensors> expected = answers({100, 100, 100, 100});
+  const auto feared = [&](std::initializer_list<float> values) {
+    return extrapolated_errors(graph, answers(values), expected)[0] * 4e4;
+  };
+  EXPECT_DOUBLE_EQ(feared({102, 98, 102, 98}), 16 + 4);
+  EXPECT_DOUBLE_EQ(feared({101, 110, 99, 100}), 102 + 100 * 100);
+  EXPECT_EQ(feared({100, 100, 100, 100}), 0);
+  EXPECT_EQ(feared({100, NAN, 100, 100}), HUGE_VAL);
+}
+
 }  // namespace
 }  // namespace triga::tune
