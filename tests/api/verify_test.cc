@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "api/expectation.h"
+#include "ir/attention.h"
 #include "kernels/harness/net.h"
 
 namespace triga::testing {
@@ -15,7 +16,8 @@ bool objects_to(Net& net, const std::function<double(size_t, double)>& change,
   const auto [graph, values] = net.finish();
   std::vector<ir::OpId> ops(graph.ops.size());
   std::iota(ops.begin(), ops.end(), 0);
-  const backend::Offer offer = backend::make_offer(graph, ops, "");
+  backend::Offer offer = backend::make_offer(graph, ops, "");
+  offer.is_narrow = ir::is_narrow(graph.ops[0].precision);
   api::Expectation::Tensors given;
   for (const backend::Port& port : offer.inputs) given[port.tensor] = values[port.tensor];
   const ir::TensorId id = offer.outputs[0].tensor;
@@ -35,6 +37,31 @@ TEST(VerifyMargins, OfFloat16AreItsRoundingAndNotATenth) {
   };
   EXPECT_FALSE(scaled_by(1.004));
   EXPECT_TRUE(scaled_by(1.03));
+}
+
+TEST(VerifyMargins, OfANarrowAttentionAreTheRoundingOfItsOperands) {
+  const auto scaled_by = [](double factor, Precision precision) {
+    using enum ir::Attention::Operand;
+    constexpr int kSize = 8;
+    const auto axis = [](int64_t stride, std::initializer_list<int> operands) {
+      ir::Attention::Axis made{kSize};
+      for (const int operand : operands) made.strides[operand] = stride;
+      return made;
+    };
+    ir::Attention attention{.scale = 0.25, .output = {kSize, kSize}};
+    attention.outer = {axis(kSize, {kQuery, kOutput})};
+    attention.keys = axis(kSize, {kKey, kValue});
+    attention.depth = axis(1, {kQuery, kKey});
+    attention.width = axis(1, {kValue, kOutput});
+    Net net(DataType::kFloat32, 1);
+    net.allow(precision);
+    const Net::Id x = net.input({kSize, kSize}, -1, 1);
+    net.op(ir::OpKind::kScaledDotProductAttention, {x, x, x}, ir::attributes_of(attention));
+    return objects_to(net, [&](size_t, double value) { return value * factor; });
+  };
+  EXPECT_TRUE(scaled_by(1.005, Precision::kDefault));
+  EXPECT_FALSE(scaled_by(1.005, Precision::kBFloat16));
+  EXPECT_TRUE(scaled_by(1.2, Precision::kBFloat16));
 }
 
 TEST(VerifyMargins, OfAHybridProductAreHalfAStepOfEachTerm) {

@@ -15,7 +15,7 @@
 namespace triga::cpu::simd::TRIGA_SIMD {
 namespace {
 
-// The rows of kPanel floats that rounded columns take: their pairs, and their scales.
+/// The rows of kPanel floats that rounded columns take: their pairs, and their scales.
 int narrowed_rows(const Attention& job, int length) {
   return job.narrowed.kernel != nullptr ? (length + 1) / 2 + 1 : 0;
 }

@@ -49,7 +49,7 @@ void lookup(const Lookup& job) {
 #if defined(__AVX2__)
   look_up(job, [table](Bytes x) TRIGA_LAMBDA { return selected<128>(table, x); });
 #elif defined(__aarch64__)
-  // GCC 12 copies the registers for each use unless one instruction has loaded all four.
+  // Loaded by one instruction, the four stay in the adjacent registers that a lookup needs.
   const auto* const entries = reinterpret_cast<const uint8_t*>(table);
   const uint8x16x4_t first = vld1q_u8_x4(entries);
   const uint8x16x4_t second = vld1q_u8_x4(entries + 64);
