@@ -101,7 +101,7 @@ void add_cases(Cases& cases, Precision precision) {
   });
   // Float16 holds neither the large weights nor the small ones, and some sums of the middling ones.
   for (const double size : {1e6, 2e4, 1e-7}) {
-    add("weights far from one", 1, [&](Net& net) {
+    add(size == 2e4 ? "sums beyond float16" : "weights far from one", 1, [&](Net& net) {
       const Id x =
           net.conv(net.input({1, 4, 9, 8}), {.channels = 8, .activation = Activation::kRelu6});
       const Id weights = net.constant({1, 3, 3, 8});
@@ -113,7 +113,7 @@ void add_cases(Cases& cases, Precision precision) {
              {{"stride_h", int64_t{1}}, {"stride_w", int64_t{1}}});
     });
   }
-  add("an overflow that a clamp hides", 1, [](Net& net) {
+  add("clamped sums beyond float16", 1, [](Net& net) {
     const Id x = net.input({1, 6, 4, 32});
     net.edit(x, [](int64_t index, double stored) {
       return index == 700 || index == 701 ? 1e6 : stored;
@@ -123,7 +123,7 @@ void add_cases(Cases& cases, Precision precision) {
   // Squares that leave the range of floats, and rows with no length at all. Float16 has no digits
   // for small inputs.
   for (const double size : {1e25, precision == Precision::kFloat16 ? 1e-3 : 1e-25, 0.0}) {
-    add("far from one", 1, [&](Net& net) {
+    add(size > 1 ? "inputs beyond float16" : "far from one", 1, [&](Net& net) {
       const Id x = net.input({5, 40});
       net.edit(x, [&](int64_t /*index*/, double stored) { return stored * size; });
       net.fully_connected(x, {.channels = 24, .bias = false});

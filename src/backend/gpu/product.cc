@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/float16_range.h"
 #include "backend/gpu/operators.h"
 #include "backend/gpu/walk.h"
 #include "backend/gpu/windows.h"
@@ -98,7 +99,9 @@ void set_weights(const Target& target, const Factor& factor, const ir::Shape& ba
   arguments.weight_step = is_shared ? 0 : factor.rows * pitch;
   product.weights =
       Operand::packed(pack<float>(target.graph, factor, pitch, [](float value) { return value; }));
-  if (target.fp16) {
+  if (!target.fp16) return;
+  const Bytes values = target.graph.tensors[factor.tensor].constant.pin();
+  if (backend::fits_float16(values.as<float>())) {
     product.half_weights =
         Operand::packed(pack<uint16_t>(target.graph, factor, pitch, half_from_float));
   }

@@ -5,6 +5,7 @@
 #include "backend/cpu/stages/narrow_product.h"
 #include "backend/cpu/stages/paired_depthwise.h"
 #include "backend/cpu/stages/round_image.h"
+#include "backend/float16_range.h"
 #include "base/half.h"
 #include "base/math.h"
 
@@ -168,7 +169,7 @@ class DepthwiseStage : public FilterStage {
   void prepare_float16(backend::WeightCache& cache) {
     const std::span floats(weights_->as<float>(), weights_->size() / sizeof(float));
     half_biases_ = float16_biases(cache, std::span(real_bias(), window_.input_channels));
-    is_out_of_range = !half_biases_ || !fits_float16(floats);
+    is_out_of_range = !half_biases_ || !backend::fits_float16(floats);
     if (is_out_of_range) return;
     weights_ = cache.get<AlignedBuffer>(
         {filter().weights->constant},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "backend/float16_range.h"
 #include "base/half.h"
 #include "base/math.h"
 
@@ -12,7 +13,6 @@ namespace {
 
 /// The pixels whose segments are joined at a time, which then stay in the nearest cache.
 constexpr int kJoinedPixels = 4;
-constexpr float kLargestFloat16 = 65504;
 
 ptrdiff_t narrow_pitch(int length) { return round_up(length, simd::kMaxLanes) * sizeof(int16_t); }
 
@@ -67,16 +67,9 @@ void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int taps
   filter.precision = op.precision;
 }
 
-bool fits_float16(std::span<const float> weights) {
-  // A weight of an eighth of this is still a normal number.
-  constexpr float kLeast = 0x1p-11F;
-  float largest = 0;
-  for (const float weight : weights) largest = std::max(largest, std::abs(weight));
-  return largest == 0 || (largest >= kLeast && largest <= kLargestFloat16);
-}
-
 Table<uint16_t> float16_biases(backend::WeightCache& cache, std::span<const float> biases) {
-  if (std::ranges::any_of(biases, [](float bias) { return std::abs(bias) > kLargestFloat16; }))
+  if (std::ranges::any_of(biases,
+                          [](float bias) { return std::abs(bias) > backend::kLargestFloat16; }))
     return nullptr;
   std::vector<uint16_t> halves(biases.size());
   std::ranges::transform(biases, halves.begin(), half_from_float);
@@ -88,7 +81,7 @@ NarrowWeights::NarrowWeights(const Machine& machine, const simd::NarrowKernel& k
     : lanes(machine.kernels.lanes),
       steps(ceil_div(length, 2)),
       is_out_of_range(kernel.encoding == Encoding::kF16 &&
-                      !fits_float16({packed, size_t{1} * vectors * lanes * length})),
+                      !backend::fits_float16({packed, size_t{1} * vectors * lanes * length})),
       scales(kernel.encoding == Encoding::kI16 ? vectors * lanes : 0),
       zeros(scales.size()) {
   data = AlignedBuffer(size_t{2} * vectors * steps * lanes * sizeof(int16_t));

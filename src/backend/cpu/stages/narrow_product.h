@@ -12,9 +12,6 @@ namespace triga::cpu {
 /// from each of `taps` pixels.
 void take_precision(Builder& builder, const ir::Op& op, Filter& filter, int taps, int depth);
 
-/// Whether float16 holds the largest of these with nearly all of its digits, or they are all zero.
-bool fits_float16(std::span<const float> weights);
-
 /// Null if one is too large.
 Table<uint16_t> float16_biases(backend::WeightCache& cache, std::span<const float> biases);
 
