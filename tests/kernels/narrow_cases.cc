@@ -123,7 +123,7 @@ void add_cases(Cases& cases, Precision precision) {
   // Squares that leave the range of floats, and rows with no length at all. Float16 has no digits
   // for small inputs.
   for (const double size : {1e25, precision == Precision::kFloat16 ? 1e-3 : 1e-25, 0.0}) {
-    add(size > 1 ? "inputs beyond float16" : "far from one", 1, [&](Net& net) {
+    add("far from one", 1, [&](Net& net) {
       const Id x = net.input({5, 40});
       net.edit(x, [&](int64_t /*index*/, double stored) { return stored * size; });
       net.fully_connected(x, {.channels = 24, .bias = false});
